@@ -1,0 +1,75 @@
+//! The features of Fidelis's talk on classifying certificates. Those that it shares with the IMDA
+//! report, such as the SAN count and the subject's presence flags, are declared there.
+
+use super::{Subject, category, countries::is_country, features};
+use crate::{
+    DAY,
+    x509::{Extension, Extension::*, Field, Purpose},
+};
+
+features! { CERTIFICATE: Certificate, Fidelis, |c|
+    serial_length, Serial, "Bytes in the encoded serial number." => c.serial.len();
+    validity_years, Lifetime, "Whole years of 365 days from notBefore to notAfter." =>
+        c.lifetime().map(|seconds| seconds.div_euclid(365 * DAY));
+    version, Extensions, "The X.509 version." => c.version;
+    key_type, Key, "0 DSA, 1 RSA, 2 ECDSA, 3 EdDSA, 4 other." => c.key.kind as i64;
+    key_bits, Key, "The size of the public key." => c.key.bits;
+    signature_type, Key, "The signer's kind of key, numbered as `key_type`." => c.signature_algorithm.kind as i64;
+    signature_digest, Key, "0 other, 1 MD5, 2 SHA-1, 3 SHA-256, 4 SHA-384, 5 SHA-512." =>
+        c.signature_algorithm.digest as i64;
+    extension_count, Extensions, "Extensions." => c.extensions.listed.len();
+    ext_subject_key_id, Extensions, "Subject key identifier: 0 absent, 1 present, 2 critical." => state(c, SubjectKeyId);
+    ext_authority_key_id, Extensions, "Authority key identifier, likewise." => state(c, AuthorityKeyId);
+    ext_basic_constraints, Extensions, "Basic constraints, likewise." => state(c, BasicConstraints);
+    ext_key_usage, Extensions, "Key usage, likewise." => state(c, KeyUsage);
+    ext_extended_key_usage, Extensions, "Extended key usage, likewise." => state(c, ExtendedKeyUsage);
+    ext_subject_alt_name, Extensions, "Subject alternative name, likewise." => state(c, SubjectAltName);
+    ext_issuer_alt_name, Extensions, "Issuer alternative name, likewise." => state(c, IssuerAltName);
+    ext_policies, Extensions, "Certificate policies, likewise." => state(c, Policies);
+    ext_crl_points, Extensions, "CRL distribution points, likewise." => state(c, CrlPoints);
+    ext_authority_info, Extensions, "Authority information access, likewise." => state(c, AuthorityInfo);
+    ext_timestamps, Extensions, "Signed certificate timestamps, likewise." => state(c, Timestamps);
+    ext_name_constraints, Extensions, "Name constraints, likewise." => state(c, NameConstraints);
+    ext_netscape_type, Extensions, "Netscape certificate type, likewise." => state(c, NetscapeType);
+    ext_netscape_comment, Extensions, "Netscape comment, likewise." => state(c, NetscapeComment);
+    ext_microsoft_template, Extensions, "Microsoft certificate template, likewise." => state(c, MicrosoftTemplate);
+    ext_other, Extensions, "The first other extension, likewise." => state(c, Other);
+    ku_digital_signature, Extensions, "Key usage digitalSignature." => c.extensions.allows(0);
+    ku_non_repudiation, Extensions, "Key usage nonRepudiation." => c.extensions.allows(1);
+    ku_key_encipherment, Extensions, "Key usage keyEncipherment." => c.extensions.allows(2);
+    ku_data_encipherment, Extensions, "Key usage dataEncipherment." => c.extensions.allows(3);
+    ku_key_agreement, Extensions, "Key usage keyAgreement." => c.extensions.allows(4);
+    ku_cert_sign, Extensions, "Key usage keyCertSign." => c.extensions.allows(5);
+    ku_crl_sign, Extensions, "Key usage cRLSign." => c.extensions.allows(6);
+    ku_encipher_only, Extensions, "Key usage encipherOnly." => c.extensions.allows(7);
+    ku_decipher_only, Extensions, "Key usage decipherOnly." => c.extensions.allows(8);
+    eku_server, Extensions, "Extended key usage serverAuth." => c.extensions.serves(Purpose::Server);
+    eku_client, Extensions, "Extended key usage clientAuth." => c.extensions.serves(Purpose::Client);
+    eku_code_signing, Extensions, "Extended key usage codeSigning." => c.extensions.serves(Purpose::CodeSigning);
+    eku_email, Extensions, "Extended key usage emailProtection." => c.extensions.serves(Purpose::Email);
+    eku_time_stamping, Extensions, "Extended key usage timeStamping." => c.extensions.serves(Purpose::TimeStamping);
+    eku_ocsp_signing, Extensions, "Extended key usage OCSPSigning." => c.extensions.serves(Purpose::OcspSigning);
+    eku_other, Extensions, "Any other extended key usage." => c.extensions.serves(Purpose::Other);
+    issuer_alt_name_count, Extensions, "Issuer alternative names." => c.extensions.issuer_alt_names;
+    authority_key_id, Issuer, "The authority key identifier, as a category." => c.extensions.authority_key_id.map(category);
+    subject_country, NamePattern, "The subject's country, as a category." => c.field(Field::Country).map(category);
+    subject_country_invalid, InvalidCountry, "The subject's country is no ISO 3166 code." =>
+        c.field(Field::Country).map(|code| !is_country(code));
+    issuer_country, Issuer, "The issuer's country, as a category." => c.issuer.get(Field::Country).map(category);
+    issuer_country_invalid, InvalidCountry, "The issuer's country is no ISO 3166 code." =>
+        c.issuer.get(Field::Country).map(|code| !is_country(code));
+    issuer_state, Issuer, "The issuer's state, as a category." => c.issuer.get(Field::State).map(category);
+    issuer_locality, Issuer, "The issuer's locality, as a category." => c.issuer.get(Field::Locality).map(category);
+    issuer_organization, Issuer, "The issuer's organization, as a category." => c.issuer.get(Field::Organization).map(category);
+    issuer_unit, Issuer, "The issuer's unit, as a category." => c.issuer.get(Field::Unit).map(category);
+    issuer_common_name, Issuer, "The issuer's common name, as a category." => c.issuer.get(Field::CommonName).map(category);
+}
+
+features! { CONNECTION: Connection, Fidelis, |c|
+    expired, Age, "The packet's time is after notAfter." =>
+        c.leaf.and_then(|leaf| Some(c.time? > leaf.not_after?));
+}
+
+fn state(subject: &Subject<'_>, extension: Extension) -> usize {
+    subject.extensions.criticality(extension).map_or(0, |critical| 1 + usize::from(critical))
+}

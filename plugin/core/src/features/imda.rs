@@ -1,0 +1,104 @@
+//! The features of the IMDA report, "Machine Learning for Cybersecurity Use Cases".
+
+use super::{Connection, Subject, category, features};
+use crate::{
+    ClientHello, DAY,
+    x509::{Extension, Field, Field::*},
+};
+
+const FREE_CAS: [&str; 6] =
+    ["Let's Encrypt", "ZeroSSL", "SSL Corporation", "Cloudflare", "Buypass", "CAcert"];
+const STOCK_VALUES: [&str; 10] = [
+    "localhost",
+    "example.com",
+    "*",
+    "Internet Widgits Pty Ltd",
+    "Default Company Ltd",
+    "Global Security",
+    "Denial",
+    "Dis",
+    "AsyncRAT Server",
+    "Quasar Server CA",
+];
+const OTHER_ABUSED_TLDS: [&str; 16] = [
+    "tk", "ml", "ga", "cf", "gq", "pw", "icu", "bid", "click", "club", "online", "site", "shop", "work",
+    "cfd", "sbs",
+];
+const USUAL_FIELDS: [Field; 6] = [Country, State, Locality, Organization, Unit, CommonName];
+
+features! { CERTIFICATE: Certificate, Imda, |c|
+    free_ca, Issuer, "The issuer is a CA that gives certificates away." =>
+        c.issuer.values().any(|(_, value)| FREE_CAS.iter().any(|ca| starts_with(value, ca)));
+    suspicious_fields, NamePattern, "The issuer has a value that is frequent on abuse.ch's blocklist." =>
+        c.issuer.values().any(|(_, value)| STOCK_VALUES.contains(&value));
+    domain_length, NamePattern, "Bytes in the domain: the CN without a wildcard, else the first SAN." =>
+        c.domain().map(|host| host.as_str().len());
+    domain_entropy, NamePattern, "Shannon entropy of the domain, in tenths of a bit." =>
+        c.domain().map(|host| entropy(host.as_str()));
+    inner_tld, HostName, "The domain has com, net, org or gov inside its subdomain." =>
+        c.domain().map(|host| {
+            host.split().subdomain.split(['.', '-']).any(|word| matches!(word, "com" | "net" | "org" | "gov"))
+        });
+    tld_tech, HostName, "The domain ends in .tech." => has_tld(c, &["tech"]);
+    tld_info, HostName, "The domain ends in .info." => has_tld(c, &["info"]);
+    tld_xyz, HostName, "The domain ends in .xyz." => has_tld(c, &["xyz"]);
+    tld_top, HostName, "The domain ends in .top." => has_tld(c, &["top"]);
+    tld_vip, HostName, "The domain ends in .vip." => has_tld(c, &["vip"]);
+    tld_other_abused, HostName, "The domain ends in another much-abused TLD." => has_tld(c, &OTHER_ABUSED_TLDS);
+    lifetime_days, Lifetime, "Days from notBefore to notAfter, rounded." =>
+        c.lifetime().map(|seconds| (seconds + DAY / 2).div_euclid(DAY));
+    san_count, Extensions, "Subject alternative names." => c.extensions.subject_alt_names;
+    cn_in_san, Extensions, "The CN is among the DNS SANs." =>
+        c.field(CommonName).map(|cn| c.extensions.dns_names.iter().any(|san| san.eq_ignore_ascii_case(cn.as_bytes())));
+    missing_fields, NameLayout, "How many of C, ST, L, O, OU and CN the two names lack." =>
+        USUAL_FIELDS.iter().map(|&f| usize::from(!c.subject.has(f)) + usize::from(!c.issuer.has(f))).sum::<usize>();
+    has_subject_c, NameLayout, "The subject has a country." => c.subject.has(Country);
+    has_subject_st, NameLayout, "The subject has a state." => c.subject.has(State);
+    has_subject_l, NameLayout, "The subject has a locality." => c.subject.has(Locality);
+    has_subject_o, NameLayout, "The subject has an organization." => c.subject.has(Organization);
+    has_subject_ou, NameLayout, "The subject has a unit." => c.subject.has(Unit);
+    has_subject_cn, NameLayout, "The subject has a common name." => c.subject.has(CommonName);
+    has_issuer_c, NameLayout, "The issuer has a country." => c.issuer.has(Country);
+    has_issuer_st, NameLayout, "The issuer has a state." => c.issuer.has(State);
+    has_issuer_l, NameLayout, "The issuer has a locality." => c.issuer.has(Locality);
+    has_issuer_o, NameLayout, "The issuer has an organization." => c.issuer.has(Organization);
+    has_issuer_ou, NameLayout, "The issuer has a unit." => c.issuer.has(Unit);
+    has_issuer_cn, NameLayout, "The issuer has a common name." => c.issuer.has(CommonName);
+    has_san, Extensions, "There is a subject alternative name extension." => c.extensions.has(Extension::SubjectAltName);
+}
+
+features! { CONNECTION: Connection, Imda, |c|
+    chain_length, Issuer, "Certificates that the server sent." => c.handshake.chain.len();
+    ja3_version, Hello, "The hello's version field." => hello(c).map(|hello| i64::from(hello.version as i16));
+    ja3_ciphers, Hello, "The hello's cipher suites, as a category." => hello(c).map(|hello| set_category(&hello.ciphers));
+    ja3_extensions, Hello, "The hello's extensions in any order, as a category." =>
+        hello(c).map(|hello| set_category(&hello.extensions));
+    ja3_groups, Hello, "The hello's groups, as a category." => hello(c).map(|hello| set_category(&hello.groups));
+    ja3_point_formats, Hello, "The hello's point formats, as a category." =>
+        hello(c).map(|hello| set_category(&hello.point_formats));
+}
+
+/// The hello, if more than its SNI is known.
+pub(super) fn hello<'a>(connection: &Connection<'a>) -> Option<&'a ClientHello> {
+    connection.handshake.client.as_ref().filter(|hello| hello.version != 0)
+}
+
+/// A sum, so that Chrome's shuffling does not change it.
+fn set_category(values: &[u16]) -> i64 {
+    values.iter().map(|value| category(value.to_be_bytes())).sum::<i64>() % 32_749
+}
+
+fn starts_with(value: &str, prefix: &str) -> bool {
+    value.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}
+
+fn has_tld(subject: &Subject<'_>, tlds: &[&str]) -> bool {
+    subject.domain().and_then(|host| host.top_label()).is_some_and(|top| tlds.contains(&top))
+}
+
+fn entropy(text: &str) -> i64 {
+    let mut counts = [0u16; 256];
+    text.bytes().for_each(|byte| counts[usize::from(byte)] += 1);
+    let shares = counts.iter().filter(|&&count| count > 0).map(|&count| f64::from(count) / text.len() as f64);
+    (shares.map(|share| -share * share.log2()).sum::<f64>() * 10.0).round() as i64
+}

@@ -1,0 +1,168 @@
+//! Every feature, each declared once with its name, meaning, reason and extractor.
+//!
+//! Stored models refer to features by name. A feature that changes its values needs a new name.
+
+mod connection;
+mod countries;
+mod fidelis;
+mod hosts;
+mod imda;
+mod structure;
+mod subject;
+mod words;
+
+pub use subject::Subject;
+
+use crate::{Handshake, Leaf, Reason, lexicon::hash_text};
+use std::sync::LazyLock;
+
+/// The value of a feature whose input is absent. It sorts below every other.
+pub const MISSING: i16 = i16::MIN;
+
+/// Values by place in [`all`]. The length lets a byte index it without a bounds check.
+pub type Row = [i16; 256];
+
+pub struct Feature {
+    pub name: &'static str,
+    pub meaning: &'static str,
+    pub origin: Origin,
+    /// What a verdict says when this feature raised its score.
+    pub reason: Reason,
+    pub extractor: Extractor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Imda,
+    Fidelis,
+    Leafscore,
+}
+
+#[derive(Clone, Copy)]
+pub enum Extractor {
+    Certificate(fn(&Subject<'_>) -> i16),
+    Connection(fn(&Connection<'_>) -> i16),
+}
+
+/// The input of the features that depend on more than the certificate.
+pub struct Connection<'a> {
+    pub leaf: Option<&'a Leaf>,
+    pub handshake: &'a Handshake,
+    /// The packet's time in Unix seconds.
+    pub time: Option<i64>,
+}
+
+pub fn all() -> &'static [&'static Feature] {
+    static ALL: LazyLock<Vec<&Feature>> = LazyLock::new(|| {
+        let groups = [
+            imda::CERTIFICATE,
+            imda::CONNECTION,
+            fidelis::CERTIFICATE,
+            fidelis::CONNECTION,
+            structure::CERTIFICATE,
+            words::CERTIFICATE,
+            hosts::CERTIFICATE,
+            connection::CONNECTION,
+        ];
+        groups.into_iter().flatten().collect()
+    });
+    &ALL
+}
+
+/// A feature's place in [`all`] and in a [`Row`].
+pub fn find(name: &str) -> Option<usize> {
+    all().iter().position(|feature| feature.name == name)
+}
+
+/// Some of the features. The others cost nothing and stay missing.
+#[derive(Clone, Default)]
+pub struct Selection {
+    certificate: Vec<(u8, fn(&Subject<'_>) -> i16)>,
+    connection: Vec<(u8, fn(&Connection<'_>) -> i16)>,
+}
+
+impl Selection {
+    pub fn of(places: impl IntoIterator<Item = usize>) -> Self {
+        let mut places: Vec<_> = places.into_iter().collect();
+        places.sort_unstable();
+        places.dedup();
+        let mut selection = Self::default();
+        for place in places {
+            match all()[place].extractor {
+                Extractor::Certificate(extract) => selection.certificate.push((place as u8, extract)),
+                Extractor::Connection(extract) => selection.connection.push((place as u8, extract)),
+            }
+        }
+        selection
+    }
+
+    pub fn everything() -> Self {
+        Self::of(0..all().len())
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        let certificate = self.certificate.iter().map(|entry| entry.0);
+        certificate.chain(self.connection.iter().map(|entry| entry.0)).map(usize::from)
+    }
+
+    pub fn extract_certificate(&self, subject: &Subject<'_>, row: &mut Row) {
+        for &(place, extract) in &self.certificate {
+            row[usize::from(place)] = extract(subject);
+        }
+    }
+
+    pub fn extract_connection(&self, connection: &Connection<'_>, row: &mut Row) {
+        for &(place, extract) in &self.connection {
+            row[usize::from(place)] = extract(connection);
+        }
+    }
+}
+
+/// Turns what an extractor finds into a feature value, saturating.
+trait IntoValue {
+    fn into_value(self) -> i16;
+}
+
+impl IntoValue for i64 {
+    fn into_value(self) -> i16 {
+        self.clamp(i64::from(MISSING) + 1, i16::MAX.into()) as i16
+    }
+}
+
+impl IntoValue for usize {
+    fn into_value(self) -> i16 {
+        self.min(i16::MAX as usize) as i16
+    }
+}
+
+impl IntoValue for bool {
+    fn into_value(self) -> i16 {
+        self.into()
+    }
+}
+
+impl<T: IntoValue> IntoValue for Option<T> {
+    fn into_value(self) -> i16 {
+        self.map_or(MISSING, T::into_value)
+    }
+}
+
+/// A number that stands for a value out of an open set.
+fn category(value: impl AsRef<[u8]>) -> i64 {
+    (hash_text(value.as_ref()) % 32_749) as i64
+}
+
+/// Declares `name, Reason, "meaning" => expression;` features over one input.
+macro_rules! features {
+    ($list:ident: $kind:ident, $origin:ident, |$input:ident|
+     $($name:ident, $reason:ident, $meaning:literal => $value:expr;)*) => {
+        pub(super) const $list: &[super::Feature] = &[$(super::Feature {
+            name: stringify!($name),
+            meaning: $meaning,
+            origin: super::Origin::$origin,
+            reason: crate::Reason::$reason,
+            extractor: super::Extractor::$kind(|$input| super::IntoValue::into_value($value)),
+        },)*];
+    };
+}
+use features;

@@ -1,0 +1,136 @@
+//! JA3, JA3S and JA4.
+
+use crate::{ClientHello, ServerHello, Transport};
+use arrayvec::ArrayString;
+use md5::Md5;
+use sha2::{Digest, Sha256};
+use std::fmt::Write;
+
+const SERVER_NAME: u16 = 0;
+const ALPN: u16 = 16;
+
+/// The sixteen values of RFC 8701: 0x0a0a, 0x1a1a and so on.
+pub fn is_grease(value: u16) -> bool {
+    let [high, low] = value.to_be_bytes();
+    high == low && low & 0x0f == 0x0a
+}
+
+/// The MD5 of a JA3 or JA3S string, in hex.
+pub fn ja3_hash(string: &str) -> ArrayString<32> {
+    let mut hash = ArrayString::new();
+    hash.push_str(const_hex::Buffer::<16>::new().format(&Md5::digest(string).into()));
+    hash
+}
+
+impl ClientHello {
+    /// The part of a hello that its JA3 string tells.
+    pub fn from_ja3(string: &str) -> Option<Self> {
+        let [version, ciphers, extensions, groups, point_formats] = parse_lists(string)?;
+        let version = *version.first()?;
+        Some(Self { version, ciphers, extensions, groups, point_formats, ..Self::default() })
+    }
+
+    pub fn ja3(&self) -> String {
+        let Self { version, ciphers, extensions, groups, point_formats, .. } = self;
+        join_lists(&[&[*version], ciphers, extensions, groups, point_formats])
+    }
+
+    pub fn ja4(&self, transport: Transport) -> String {
+        let mut ja4 = String::with_capacity(36);
+        ja4.push(match transport {
+            Transport::Tcp => 't',
+            Transport::Quic => 'q',
+            Transport::Dtls => 'd',
+        });
+        ja4.push_str(match self.highest_version.unwrap_or(self.version) {
+            0x0304 => "13",
+            0x0303 => "12",
+            0x0302 => "11",
+            0x0301 => "10",
+            0x0300 => "s3",
+            0x0002 => "s2",
+            0xfeff => "d1",
+            0xfefd => "d2",
+            0xfefc => "d3",
+            _ => "00",
+        });
+        ja4.push(if self.extensions.contains(&SERVER_NAME) { 'd' } else { 'i' });
+        for count in [self.ciphers.len(), self.extensions.len()] {
+            let count = count.min(99) as u8;
+            ja4.extend([b'0' + count / 10, b'0' + count % 10].map(char::from));
+        }
+        match self.alpn {
+            None => ja4.push_str("00"),
+            Some(ends) if ends.iter().all(u8::is_ascii_alphanumeric) => {
+                ja4.extend(ends.map(char::from));
+            }
+            Some([first, last]) => drop(write!(ja4, "{:x}{:x}", first >> 4, last & 0x0f)),
+        }
+
+        let mut sorted = self.ciphers.clone();
+        sorted.sort_unstable();
+        push_list_hash(&mut ja4, &sorted, &[]);
+        sorted.clear();
+        sorted.extend(self.extensions.iter().filter(|&&kind| kind != SERVER_NAME && kind != ALPN));
+        sorted.sort_unstable();
+        push_list_hash(&mut ja4, &sorted, &self.signature_algorithms);
+        ja4
+    }
+}
+
+impl ServerHello {
+    /// The part of a hello that its JA3S string tells.
+    pub fn from_ja3s(string: &str) -> Option<Self> {
+        let [version, cipher, extensions] = parse_lists(string)?;
+        let version = *version.first()?;
+        Some(Self { version, negotiated: version, cipher: *cipher.first()?, extensions })
+    }
+
+    pub fn ja3s(&self) -> String {
+        join_lists(&[&[self.version], &[self.cipher], &self.extensions])
+    }
+}
+
+fn join_lists(lists: &[&[u16]]) -> String {
+    let mut string = String::with_capacity(lists.iter().map(|list| list.len() * 6 + 1).sum());
+    for (place, list) in lists.iter().enumerate() {
+        if place > 0 {
+            string.push(',');
+        }
+        for (place, &value) in list.iter().enumerate() {
+            if place > 0 {
+                string.push('-');
+            }
+            string.push_str(itoa::Buffer::new().format(value));
+        }
+    }
+    string
+}
+
+fn parse_lists<const N: usize>(string: &str) -> Option<[Vec<u16>; N]> {
+    let mut lists = std::array::from_fn(|_| Vec::new());
+    let mut parts = string.trim().split(',');
+    for list in &mut lists {
+        for number in parts.next()?.split_terminator('-') {
+            list.extend(Some(number.parse().ok()?).filter(|&value| !is_grease(value)));
+        }
+    }
+    parts.next().is_none().then_some(lists)
+}
+
+fn push_list_hash(ja4: &mut String, list: &[u16], suffix: &[u16]) {
+    ja4.push('_');
+    if list.is_empty() {
+        return ja4.push_str("000000000000");
+    }
+    let mut text = Vec::with_capacity((list.len() + suffix.len()) * 5);
+    for part in [list, suffix] {
+        for (place, value) in part.iter().enumerate() {
+            let digit = |shift: u16| const_hex::HEX_CHARS_LOWER[usize::from(value >> shift & 0x0f)];
+            let separator = if place == 0 { b'_' } else { b',' };
+            text.extend_from_slice(&[separator, digit(12), digit(8), digit(4), digit(0)]);
+        }
+    }
+    let hash = Sha256::digest(&text[1..]);
+    ja4.push_str(const_hex::Buffer::<6>::new().format_slice(&hash[..6]));
+}

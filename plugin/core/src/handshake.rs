@@ -1,0 +1,128 @@
+//! What a front end saw of one connection's handshake.
+
+use crate::Hidden;
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Transport {
+    #[default]
+    Tcp,
+    Quic,
+    Dtls,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Handshake {
+    pub transport: Transport,
+    /// The first ClientHello.
+    pub client: Option<ClientHello>,
+    pub server: Option<ServerHello>,
+    /// The server's certificates, leaf first.
+    pub chain: Chain,
+    /// Why `chain` is empty. `None` stands for `Incomplete`.
+    pub hidden: Option<Hidden>,
+    /// Encrypted bytes in the server's first flight of a TLS 1.3 handshake.
+    pub flight: Option<u32>,
+    /// The server is behind an HTTP CONNECT or SOCKS proxy, whose address the packets carry.
+    pub tunnelled: bool,
+    /// Something was cut off at a limit.
+    pub over_limit: bool,
+}
+
+impl Handshake {
+    pub fn sni(&self) -> Option<&[u8]> {
+        self.client.as_ref()?.sni.as_deref()
+    }
+}
+
+/// Lists are in wire order, without GREASE.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ClientHello {
+    /// The hello's own version field. Zero when a front end knows the SNI alone.
+    pub version: u16,
+    /// The highest entry of `supported_versions`.
+    pub highest_version: Option<u16>,
+    pub ciphers: Vec<u16>,
+    pub extensions: Vec<u16>,
+    pub groups: Vec<u16>,
+    pub point_formats: Vec<u16>,
+    pub signature_algorithms: Vec<u16>,
+    /// The first and last byte of the first ALPN protocol.
+    pub alpn: Option<[u8; 2]>,
+    pub sni: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ServerHello {
+    /// The hello's own version field.
+    pub version: u16,
+    /// The version in use, which `supported_versions` may override.
+    pub negotiated: u16,
+    pub cipher: u16,
+    pub extensions: Vec<u16>,
+}
+
+impl ServerHello {
+    /// Whether all that follows this hello is encrypted: TLS 1.3, its drafts, and DTLS 1.3.
+    pub fn encrypts_certificate(&self) -> bool {
+        matches!(self.negotiated, 0x0304 | 0x7f00..=0x7fff | 0xfb00..=0xfbff | 0xfefc)
+    }
+}
+
+/// DER certificates in one buffer.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Chain {
+    bytes: Vec<u8>,
+    certificates: Vec<Range<usize>>,
+}
+
+impl Chain {
+    /// Certificates past this many are dropped.
+    pub const MAX_LENGTH: usize = 32;
+
+    /// Takes over a buffer, such as a Certificate message, in which the certificates lie.
+    pub fn within(bytes: Vec<u8>, mut certificates: Vec<Range<usize>>) -> Self {
+        certificates.truncate(Self::MAX_LENGTH);
+        Self { bytes, certificates }
+    }
+
+    pub fn push(&mut self, certificate: &[u8]) {
+        if self.len() < Self::MAX_LENGTH {
+            self.certificates.push(self.bytes.len()..self.bytes.len() + certificate.len());
+            self.bytes.extend_from_slice(certificate);
+        }
+    }
+
+    pub fn get(&self, place: usize) -> Option<&[u8]> {
+        self.bytes.get(self.certificates.get(place)?.clone())
+    }
+
+    pub fn leaf(&self) -> Option<&[u8]> {
+        self.get(0)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.len()).filter_map(|place| self.get(place))
+    }
+
+    pub fn len(&self) -> usize {
+        self.certificates.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.certificates.is_empty()
+    }
+
+    /// Heap bytes held.
+    pub fn memory(&self) -> usize {
+        self.bytes.capacity()
+    }
+}
+
+impl<T: AsRef<[u8]>> FromIterator<T> for Chain {
+    fn from_iter<I: IntoIterator<Item = T>>(certificates: I) -> Self {
+        let mut chain = Self::default();
+        certificates.into_iter().for_each(|certificate| chain.push(certificate.as_ref()));
+        chain
+    }
+}

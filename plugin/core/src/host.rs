@@ -1,0 +1,96 @@
+//! The parts of a host name.
+
+use std::net::IpAddr;
+
+/// No DNS name is longer. Longer values are judged by their start.
+const MAX_LENGTH: usize = 253;
+
+/// The numbers are feature values, which stored models rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Suffix {
+    /// One label, or text that is no host name.
+    None = 0,
+    Address = 1,
+    /// `.local`, `.lan` and the like.
+    Internal = 2,
+    Unknown = 3,
+    /// `.com`, `.net` and `.org`.
+    Classic = 4,
+    Country = 5,
+    OtherPublic = 6,
+}
+
+/// A name in lower case, without its wildcard label and final dot.
+#[derive(Default)]
+pub struct Host(String);
+
+impl Host {
+    pub fn new(name: &[u8]) -> Self {
+        let name = name.strip_prefix(b"*.").unwrap_or(name);
+        let name = name.strip_suffix(b".").unwrap_or(name);
+        let mut name = String::from_utf8_lossy(&name[..name.len().min(MAX_LENGTH)]).into_owned();
+        name.make_ascii_lowercase();
+        Self(name)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn top_label(&self) -> Option<&str> {
+        self.0.rsplit_once('.').map(|(_, top)| top)
+    }
+
+    pub fn suffix(&self) -> Suffix {
+        if self.0.parse::<IpAddr>().is_ok() {
+            return Suffix::Address;
+        }
+        match self.top_label().filter(|_| !self.0.contains(' ')) {
+            None => Suffix::None,
+            Some("com" | "net" | "org") => Suffix::Classic,
+            Some(
+                "local" | "localdomain" | "localhost" | "lan" | "internal" | "intranet" | "intra" | "corp"
+                | "home" | "private" | "test" | "example" | "invalid" | "arpa" | "svc" | "default" | "loc",
+            ) => Suffix::Internal,
+            Some(top) if !psl::suffix(top.as_bytes()).is_some_and(|s| s.is_known()) => Suffix::Unknown,
+            Some(top) if top.len() == 2 => Suffix::Country,
+            Some(_) => Suffix::OtherPublic,
+        }
+    }
+
+    pub fn is_public(&self) -> bool {
+        self.suffix() >= Suffix::Classic
+    }
+
+    pub fn split(&self) -> Parts<'_> {
+        let Some(domain) = psl::domain(self.0.as_bytes()) else {
+            return Parts { owner: &self.0, domain: &self.0, ..Parts::default() };
+        };
+        let (subdomain, whole) = self.0.split_at(self.0.len() - domain.as_bytes().len());
+        Parts {
+            subdomain: subdomain.strip_suffix('.').unwrap_or(subdomain),
+            owner: whole.split('.').next().unwrap_or(whole),
+            domain: whole,
+            hosted: domain.suffix().typ() == Some(psl::Type::Private),
+        }
+    }
+}
+
+/// `a.b.example.co.uk` has the subdomain `a.b`, owner `example` and domain `example.co.uk`.
+#[derive(Default)]
+pub struct Parts<'a> {
+    pub subdomain: &'a str,
+    pub owner: &'a str,
+    pub domain: &'a str,
+    /// Under a hosting or dynamic DNS service's suffix.
+    pub hosted: bool,
+}
+
+/// Whether a certificate's name, perhaps a wildcard, stands for `host`.
+pub fn covers(name: &[u8], host: &[u8]) -> bool {
+    let host = host.strip_suffix(b".").unwrap_or(host);
+    match (name.strip_prefix(b"*"), memchr::memchr(b'.', host)) {
+        (Some(parent), Some(dot)) => parent.eq_ignore_ascii_case(&host[dot..]),
+        _ => name.eq_ignore_ascii_case(host),
+    }
+}

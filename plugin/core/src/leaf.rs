@@ -1,0 +1,76 @@
+//! All that is kept of a certificate, so that a repeat need not be parsed again.
+
+use crate::{
+    Handshake,
+    features::{Connection, MISSING, Row, Selection, Subject},
+    host,
+    lexicon::Lexicon,
+    x509::{self, Certificate, Field},
+};
+use sha1::{Digest, Sha1};
+
+/// Separates the names in `Leaf::names`. No host name holds it.
+const SEPARATOR: u8 = 0;
+
+pub struct Leaf {
+    pub sha1: [u8; 20],
+    /// The certificate's features. Those of the connection are missing.
+    pub row: Row,
+    pub not_before: Option<i64>,
+    pub not_after: Option<i64>,
+    pub(crate) phishing_vote: u16,
+    /// The encoded issuer, then the host names.
+    names: Box<[u8]>,
+    issuer_length: usize,
+}
+
+impl Leaf {
+    pub fn new(der: &[u8], certificate: &Certificate<'_>, lexicon: &Lexicon, selection: &Selection) -> Self {
+        let mut row = [MISSING; _];
+        selection.extract_certificate(&Subject::new(certificate, lexicon), &mut row);
+
+        let common_name = certificate.subject.get(Field::CommonName).map(str::as_bytes);
+        let hosts = || certificate.extensions.dns_names.iter().copied().chain(common_name);
+        let issuer = certificate.issuer.raw;
+        let mut names = Vec::with_capacity(issuer.len() + hosts().map(|name| name.len() + 1).sum::<usize>());
+        names.extend_from_slice(issuer);
+        for name in hosts().filter(|name| !name.contains(&SEPARATOR)) {
+            names.extend_from_slice(name);
+            names.push(SEPARATOR);
+        }
+        Self {
+            sha1: Sha1::digest(der).into(),
+            row,
+            not_before: certificate.not_before,
+            not_after: certificate.not_after,
+            phishing_vote: 0,
+            names: names.into(),
+            issuer_length: issuer.len(),
+        }
+    }
+
+    /// The certificate's features together with those of one connection.
+    pub fn row_in(&self, handshake: &Handshake, time: Option<i64>, selection: &Selection) -> Row {
+        let mut row = self.row;
+        selection.extract_connection(&Connection { leaf: Some(self), handshake, time }, &mut row);
+        row
+    }
+
+    /// Whether a SAN or the common name stands for the host.
+    pub fn covers(&self, host: &[u8]) -> bool {
+        let names = &self.names[self.issuer_length..];
+        let mut start = 0;
+        memchr::memchr_iter(SEPARATOR, names)
+            .any(|end| host::covers(&names[std::mem::replace(&mut start, end + 1)..end], host))
+    }
+
+    /// Whether a certificate's subject is this leaf's issuer. The signature is not checked.
+    pub fn names_as_issuer(&self, parent: &[u8]) -> bool {
+        x509::raw_subject(parent) == Some(&self.names[..self.issuer_length])
+    }
+
+    /// Bytes held, on the heap too.
+    pub fn memory(&self) -> usize {
+        size_of::<Self>() + self.names.len()
+    }
+}

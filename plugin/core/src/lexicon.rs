@@ -1,0 +1,166 @@
+//! What a model knows about words. Training fills the tables; the features read them.
+
+use crate::host::Host;
+use ahash::AHashMap;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use serde::{Deserialize, Serialize};
+
+/// Letters, and a mark for either end of a word.
+pub const ALPHABET: usize = 27;
+pub const TRIGRAMS: usize = ALPHABET * ALPHABET * ALPHABET;
+pub const WORD_FILTER_BYTES: usize = 1 << 14;
+pub const HOST_WEIGHTS: usize = 1 << 16;
+/// Shorter brands turn up inside other words by chance.
+const MIN_EMBEDDED_BRAND: usize = 5;
+
+/// What a whole attribute value is known as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Phrase {
+    /// Written by an attack tool, such as `Quasar Server CA`.
+    Tool,
+    /// The answer to a prompt left unfilled, such as `Some-State`.
+    Unfilled,
+    /// From a tutorial that malware copied.
+    Tutorial,
+    /// A much-imitated company.
+    Brand,
+    /// The first word of a public CA's name.
+    PublicCa,
+}
+
+/// The stored form.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Tables {
+    /// The surprise of a letter after two others, in sixteenths of a bit.
+    pub trigram_surprise: Vec<u8>,
+    /// A Bloom filter of words in ordinary names.
+    pub word_filter: Vec<u8>,
+    /// A linear model over hashed n-grams. Higher is more like phishing.
+    pub host_weights: Vec<i8>,
+    pub phrases: Vec<(String, Phrase)>,
+}
+
+pub struct Lexicon {
+    tables: Tables,
+    /// A bit for each kind of phrase.
+    phrases: AHashMap<u64, u8>,
+    brand_skeletons: AhoCorasick,
+}
+
+impl Lexicon {
+    /// `None` when a table has the wrong size.
+    pub fn new(tables: Tables) -> Option<Self> {
+        let sizes = [tables.trigram_surprise.len(), tables.word_filter.len(), tables.host_weights.len()];
+        if sizes != [TRIGRAMS, WORD_FILTER_BYTES, HOST_WEIGHTS] {
+            return None;
+        }
+        let mut phrases = AHashMap::new();
+        for (text, kind) in &tables.phrases {
+            *phrases.entry(hash_text(text.as_bytes())).or_default() |= 1 << *kind as u8;
+        }
+        let brands = tables.phrases.iter().filter(|(_, kind)| *kind == Phrase::Brand);
+        let skeletons = brands.map(|(text, _)| skeleton(text));
+        let brand_skeletons = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .build(skeletons.filter(|brand| brand.len() >= MIN_EMBEDDED_BRAND))
+            .ok()?;
+        Some(Self { tables, phrases, brand_skeletons })
+    }
+
+    pub fn tables(&self) -> &Tables {
+        &self.tables
+    }
+
+    /// Letter case is ignored.
+    pub fn is(&self, text: &str, kind: Phrase) -> bool {
+        self.phrases.get(&hash_text(text.as_bytes())).is_some_and(|kinds| kinds >> kind as u8 & 1 == 1)
+    }
+
+    /// Whether a brand, or a spelling that passes for it, is part of the text.
+    pub fn resembles_brand(&self, text: &str) -> bool {
+        self.brand_skeletons.is_match(&skeleton(text))
+    }
+
+    pub fn knows(&self, word: &[u8]) -> bool {
+        word_bits(word).iter().all(|&bit| self.tables.word_filter[bit / 8] >> (bit % 8) & 1 == 1)
+    }
+
+    /// The mean surprise of the letters of a text's words, in sixteenths of a bit.
+    pub fn surprise(&self, text: &str) -> Option<usize> {
+        let (sum, count) = words(text).flat_map(trigrams).fold((0, 0), |(sum, count), trigram| {
+            (sum + usize::from(self.tables.trigram_surprise[trigram]), count + 1)
+        });
+        sum.checked_div(count)
+    }
+
+    pub fn host_score(&self, host: &Host) -> i64 {
+        let (mut sum, mut count) = (0i32, 0u32);
+        host_grams(host, |gram| {
+            sum += i32::from(self.tables.host_weights[usize::from(gram)]);
+            count += 1;
+        });
+        (f64::from(sum) / f64::from(count.max(1)).sqrt()) as i64
+    }
+}
+
+/// Runs of four or more ASCII letters. Shorter ones are mostly abbreviations.
+pub fn words(text: &str) -> impl Iterator<Item = &[u8]> {
+    // Other scripts say nothing to a model of ASCII, so a word with an accent is passed over.
+    text.as_bytes()
+        .split(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic())
+        .filter(|word| word.len() >= 4 && word.is_ascii())
+}
+
+/// A word's places in `trigram_surprise`.
+pub fn trigrams(word: &[u8]) -> impl Iterator<Item = usize> {
+    let letters = word.iter().map(|letter| usize::from(letter & 0x1f)).chain([0]);
+    letters.scan([0, 0], |before, letter| {
+        let trigram = (before[0] * ALPHABET + before[1]) * ALPHABET + letter;
+        *before = [before[1], letter];
+        Some(trigram)
+    })
+}
+
+/// A word's places in `word_filter`.
+pub fn word_bits(word: &[u8]) -> [usize; 3] {
+    let hash = hash_text(word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    [46, 28, 10].map(|shift| (hash >> shift) as usize % (WORD_FILTER_BYTES * 8))
+}
+
+/// Visits a host's places in `host_weights`: one for each run of three, four and five characters.
+pub fn host_grams(host: &Host, mut visit: impl FnMut(u16)) {
+    let name = host.as_str();
+    let mut window = u64::from(b'^');
+    for byte in name.strip_prefix("www.").unwrap_or(name).bytes().chain(*b"$") {
+        window = window << 8 | u64::from(if byte.is_ascii_digit() { b'0' } else { byte });
+        for mask in [0xff_ffff, 0xffff_ffff, 0xff_ffff_ffff] {
+            visit(((window & mask).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u16);
+        }
+    }
+}
+
+/// FNV-1a over lower case. Stored models depend on it, so it can never change.
+pub fn hash_text(text: &[u8]) -> u64 {
+    text.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0000_01b3)
+    })
+}
+
+/// Folds the usual disguises of a word together: `paypa1`, `pay-pal` and `paypall`.
+fn skeleton(text: &str) -> Vec<u8> {
+    let mut folded = Vec::with_capacity(text.len());
+    for byte in text.bytes() {
+        let letter = match byte.to_ascii_lowercase() {
+            b'-' | b' ' => continue,
+            b'0' => b'o',
+            b'1' | b'i' => b'l',
+            b'3' => b'e',
+            b'n' if folded.pop_if(|last| *last == b'r').is_some() => b'm',
+            other => other,
+        };
+        if folded.last() != Some(&letter) {
+            folded.push(letter);
+        }
+    }
+    folded
+}

@@ -1,0 +1,156 @@
+//! Features to a score, its reasons and a family.
+
+use crate::{
+    Handshake, Leaf, Reason, Verdict,
+    features::{self, Row, Selection},
+    forest::{CERTAIN, Forest},
+    lexicon::Lexicon,
+    verdict::{Basis, Label, MALICIOUS_FROM, MAX_REASONS, SUSPICIOUS_FROM},
+    x509::Certificate,
+};
+use arrayvec::ArrayVec;
+use serde::{Deserialize, Serialize};
+
+pub use crate::model_file::StoredModel;
+
+/// The share of the family forest's trees that must agree before a family is named.
+const CLEAR_FAMILY: u16 = 7_500;
+/// A reason is given when it weighs at least this part of the strongest one.
+const MINOR_REASON: i32 = 8;
+
+/// One of something for each of a model's forests.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Forests<T> {
+    /// Whether a certificate looks like C2, even in a way that ordinary software shares.
+    pub suspect: T,
+    /// Whether it looks like C2 in a way that ordinary software does not.
+    pub distinctive: T,
+    /// Whether its host names look like phishing. Sees no feature of the connection.
+    pub phishing: T,
+    /// Which family made it. Class zero is none.
+    pub family: T,
+}
+
+impl<T> Forests<T> {
+    pub fn map<U>(&self, mut convert: impl FnMut(&T) -> U) -> Forests<U> {
+        let Ok(converted) = self.try_map(|each| Ok::<_, std::convert::Infallible>(convert(each)));
+        converted
+    }
+
+    pub fn try_map<U, E>(&self, mut convert: impl FnMut(&T) -> Result<U, E>) -> Result<Forests<U>, E> {
+        Ok(Forests {
+            suspect: convert(&self.suspect)?,
+            distinctive: convert(&self.distinctive)?,
+            phishing: convert(&self.phishing)?,
+            family: convert(&self.family)?,
+        })
+    }
+}
+
+/// Votes of the three scoring forests, from 0 to [`CERTAIN`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Votes {
+    pub suspect: u16,
+    pub distinctive: u16,
+    pub phishing: u16,
+}
+
+impl Votes {
+    /// Maps votes to a score. `thresholds` holds the votes that give 50, 90 and 50.
+    pub fn score(self, thresholds: Self) -> u8 {
+        self.c2_score(thresholds).max(self.phishing_score(thresholds))
+    }
+
+    fn c2_score(self, thresholds: Self) -> u8 {
+        if self.suspect < thresholds.suspect {
+            scale(self.suspect, (0, thresholds.suspect), (0, SUSPICIOUS_FROM))
+        } else if self.distinctive < thresholds.distinctive {
+            scale(self.suspect, (thresholds.suspect, CERTAIN + 1), (SUSPICIOUS_FROM, 71))
+                + scale(self.distinctive, (0, thresholds.distinctive), (0, 20))
+        } else {
+            scale(self.distinctive, (thresholds.distinctive, CERTAIN + 1), (MALICIOUS_FROM, 101))
+        }
+    }
+
+    /// A name alone is never enough to page someone.
+    fn phishing_score(self, thresholds: Self) -> u8 {
+        if self.phishing < thresholds.phishing {
+            // Squared, because ordinary names get middling votes.
+            let squared = u32::from(self.phishing).pow(2) / u32::from(thresholds.phishing);
+            scale(squared as u16, (0, thresholds.phishing), (0, SUSPICIOUS_FROM))
+        } else {
+            scale(self.phishing, (thresholds.phishing, CERTAIN + 1), (SUSPICIOUS_FROM, 80))
+        }
+    }
+}
+
+/// Maps one half-open range onto another.
+fn scale(vote: u16, from: (u16, u16), to: (u8, u8)) -> u8 {
+    to.0 + (u32::from(vote - from.0) * u32::from(to.1 - to.0) / u32::from(from.1 - from.0)) as u8
+}
+
+pub struct Model {
+    pub id: Label,
+    pub lexicon: Lexicon,
+    pub forests: Forests<Forest>,
+    pub thresholds: Votes,
+    /// The family forest's classes from one on.
+    pub families: Vec<Label>,
+    /// The features that are extracted: at least those that the trees test.
+    pub selection: Selection,
+}
+
+impl Model {
+    /// Does all the work that depends on the certificate alone.
+    pub fn examine(&self, der: &[u8], certificate: &Certificate<'_>) -> Leaf {
+        let mut leaf = Leaf::new(der, certificate, &self.lexicon, &self.selection);
+        leaf.phishing_vote = self.forests.phishing.vote(&leaf.row);
+        leaf
+    }
+
+    /// Judges a leaf from [`Self::examine`] as seen in a handshake at `time`, in Unix seconds.
+    pub fn judge(&self, leaf: &Leaf, handshake: &Handshake, time: Option<i64>) -> Verdict {
+        let row = leaf.row_in(handshake, time, &self.selection);
+        let suspect = self.forests.suspect.vote(&row);
+        let is_suspect = suspect >= self.thresholds.suspect;
+        let distinctive = if is_suspect { self.forests.distinctive.vote(&row) } else { 0 };
+        let score = Votes { suspect, distinctive, phishing: leaf.phishing_vote }.score(self.thresholds);
+
+        let deciding = match score {
+            MALICIOUS_FROM.. => Some(&self.forests.distinctive),
+            _ if is_suspect => Some(&self.forests.suspect),
+            SUSPICIOUS_FROM.. => Some(&self.forests.phishing),
+            _ => None,
+        };
+        Verdict {
+            score: Some(score),
+            reasons: deciding.map(|forest| reasons(forest, &row)).unwrap_or_default(),
+            // A shape that ordinary software shares names nobody.
+            family: (score >= MALICIOUS_FROM).then(|| self.family(&row)).flatten(),
+            basis: Some(Basis::Certificate),
+            certificate: Some(leaf.sha1),
+            model: self.id,
+            ..Verdict::default()
+        }
+    }
+
+    fn family(&self, row: &Row) -> Option<Label> {
+        let (class, share) = self.forests.family.elect(row);
+        let family = self.families.get(usize::from(class).checked_sub(1)?)?;
+        (share >= CLEAR_FAMILY).then_some(*family)
+    }
+}
+
+/// The reasons whose features raised the trees' values most along the row's paths.
+fn reasons(forest: &Forest, row: &Row) -> ArrayVec<Reason, MAX_REASONS> {
+    let mut weights: [(i32, Reason); Reason::ALL.len()] = std::array::from_fn(|at| (0, Reason::ALL[at]));
+    forest.trace(row, |step| {
+        let reason = features::all()[step.feature].reason;
+        if let Some(reason) = if step.high { Some(reason) } else { reason.when_low() } {
+            weights[reason as usize].0 += step.change;
+        }
+    });
+    weights.sort_unstable_by_key(|&(weight, reason)| (-weight, reason as usize));
+    let least = (weights[0].0 / MINOR_REASON).max(1);
+    weights.iter().take(MAX_REASONS).filter(|entry| entry.0 >= least).map(|entry| entry.1).collect()
+}

@@ -1,0 +1,95 @@
+//! The model file.
+
+use crate::{
+    Model,
+    features::{self, Selection},
+    forest::{CERTAIN, Forest, StoredNode},
+    lexicon::{Lexicon, Tables},
+    model::{Forests, Votes},
+    stored::{Format, FormatError},
+    verdict::Label,
+};
+use serde::{Deserialize, Serialize};
+
+pub const MAX_MODEL_BYTES: usize = 512 * 1024;
+const FORMAT: Format = Format { name: "model", version: 1 };
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ModelError {
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    #[error("the model is larger than the limit of {} KiB", MAX_MODEL_BYTES / 1024)]
+    TooLarge,
+    #[error("the model needs the feature {0:?}, which this release does not have")]
+    UnknownFeature(String),
+    #[error("the model is invalid: {0}")]
+    Invalid(&'static str),
+}
+
+/// The body of a model file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredModel {
+    pub id: String,
+    /// Nodes refer to features by their place here, so a release may add and reorder its own.
+    pub features: Vec<String>,
+    pub families: Vec<String>,
+    pub thresholds: Votes,
+    pub lexicon: Tables,
+    pub forests: Forests<Vec<StoredNode>>,
+}
+
+impl StoredModel {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        FORMAT.encode(self)
+    }
+
+    pub fn from_bytes(file: &[u8]) -> Result<Self, ModelError> {
+        if file.len() > MAX_MODEL_BYTES {
+            return Err(ModelError::TooLarge);
+        }
+        Ok(FORMAT.decode(file)?)
+    }
+
+    /// Checks the model and lays it out for inference.
+    pub fn load(self) -> Result<Model, ModelError> {
+        let place =
+            |name: &String| features::find(name).ok_or_else(|| ModelError::UnknownFeature(name.clone()));
+        let places = self.features.iter().map(place).collect::<Result<Vec<_>, _>>()?;
+        let forests = self.forests.try_map(|nodes| {
+            let mut nodes = nodes.clone();
+            for node in &mut nodes {
+                if let StoredNode::Split { feature, .. } = node {
+                    let place = places.get(usize::from(*feature));
+                    *feature = *place.ok_or(ModelError::Invalid("a tree tests an unlisted feature"))? as u8;
+                }
+            }
+            Forest::new(&nodes).ok_or(ModelError::Invalid("a tree is incomplete or too deep"))
+        })?;
+        let Votes { suspect, distinctive, phishing } = self.thresholds;
+        if [suspect, distinctive, phishing].iter().any(|vote| !(1..=CERTAIN + 1).contains(vote)) {
+            return Err(ModelError::Invalid("a threshold is out of range"));
+        }
+        Ok(Model {
+            id: label(&self.id)?,
+            lexicon: Lexicon::new(self.lexicon)
+                .ok_or(ModelError::Invalid("a word table has the wrong size"))?,
+            forests,
+            thresholds: self.thresholds,
+            families: self.families.iter().map(|family| label(family)).collect::<Result<_, _>>()?,
+            selection: Selection::of(places),
+        })
+    }
+}
+
+impl Model {
+    pub fn from_bytes(file: &[u8]) -> Result<Self, ModelError> {
+        StoredModel::from_bytes(file)?.load()
+    }
+}
+
+fn label(text: &str) -> Result<Label, ModelError> {
+    Label::from(text)
+        .ok()
+        .filter(|label| !label.is_empty() && !label.contains(char::is_control))
+        .ok_or(ModelError::Invalid("an identifier or family is not 1 to 48 printable bytes"))
+}

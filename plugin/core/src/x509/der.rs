@@ -1,0 +1,57 @@
+//! Steps through DER one element at a time, so that one bad field does not cost the others.
+
+use x509_parser::asn1_rs::{Any, FromBer};
+
+pub const BOOLEAN: u8 = 0x01;
+pub const INTEGER: u8 = 0x02;
+pub const OID: u8 = 0x06;
+pub const SEQUENCE: u8 = 0x30;
+
+#[derive(Clone, Copy, Default)]
+pub struct Element<'a> {
+    /// The first identifier byte.
+    pub tag: u8,
+    pub content: &'a [u8],
+    /// Header and content.
+    pub raw: &'a [u8],
+}
+
+impl<'a> Element<'a> {
+    pub fn children(self) -> Elements<'a> {
+        Elements(self.content)
+    }
+}
+
+/// Ends at the first element that cannot be read.
+#[derive(Clone)]
+pub struct Elements<'a>(pub &'a [u8]);
+
+impl<'a> Iterator for Elements<'a> {
+    type Item = Element<'a>;
+
+    fn next(&mut self) -> Option<Element<'a>> {
+        let tag = *self.0.first()?;
+        let (rest, any) = Any::from_ber(self.0).ok()?;
+        let raw = &self.0[..self.0.len() - rest.len()];
+        self.0 = rest;
+        Some(Element { tag, content: any.data, raw })
+    }
+}
+
+/// The children of the first element in `bytes`.
+pub fn inside(bytes: &[u8]) -> Elements<'_> {
+    Elements(bytes).next().unwrap_or_default().children()
+}
+
+/// Significant bits of a big-endian unsigned number.
+pub fn bit_length(number: &[u8]) -> usize {
+    number
+        .iter()
+        .position(|&byte| byte != 0)
+        .map_or(0, |first| (number.len() - first) * 8 - number[first].leading_zeros() as usize)
+}
+
+/// A big-endian unsigned number, saturating.
+pub fn unsigned(number: &[u8]) -> i64 {
+    number.iter().fold(0i64, |sum, &byte| sum.saturating_mul(256).saturating_add(byte.into()))
+}

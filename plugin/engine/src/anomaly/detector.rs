@@ -1,0 +1,148 @@
+//! One stream of points: learns from each distinct one once, and ranks any point among them.
+
+use super::trees::{Leaves, Masses, Point, Scores, Trees, WINDOW};
+use arc_swap::ArcSwapOption;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::VecDeque,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
+
+/// Recent distinct points among which a percentile is taken.
+const RANKED: usize = 4 * WINDOW as usize;
+/// Slots that remember what was learned. A point whose slot was taken over is learned again.
+const SLOTS: usize = 1 << 17;
+
+/// What is learned from: the part that needs a lock, and the part that is saved.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Learner {
+    reference: Vec<Leaves>,
+    latest: Vec<Leaves>,
+    /// Each point's normality when it arrived, before it was learned.
+    recent: VecDeque<u32>,
+    /// `recent` as it was when the reference window last changed, sorted.
+    ranked: Vec<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Saved {
+    learner: Learner,
+    learned: Vec<u32>,
+}
+
+/// What is scored against. Readers take it without a lock.
+struct Profile {
+    masses: Masses,
+    scores: Scores,
+    ranked: Vec<u32>,
+}
+
+pub struct Detector {
+    trees: Trees,
+    profile: ArcSwapOption<Profile>,
+    learner: Mutex<Learner>,
+    learned: Box<[AtomicU32]>,
+}
+
+pub struct Rating {
+    /// Higher is more ordinary.
+    pub normality: u32,
+    /// `None` until two windows have passed.
+    pub percentile: Option<u8>,
+}
+
+impl Detector {
+    pub fn new(dimensions: usize, seed: u64) -> Self {
+        Self {
+            trees: Trees::new(dimensions, seed),
+            profile: ArcSwapOption::empty(),
+            learner: Mutex::default(),
+            learned: (0..SLOTS).map(|_| AtomicU32::new(0)).collect(),
+        }
+    }
+
+    pub fn locate(&self, point: &Point) -> Leaves {
+        self.trees.leaves(point)
+    }
+
+    /// Rates a point, then learns it unless its `identity` was learned before.
+    pub fn observe(&self, leaves: &Leaves, identity: u64) -> Option<Rating> {
+        let rating = self.profile.load().as_ref().map(|profile| {
+            let normality = profile.scores.normality(leaves);
+            let more_ordinary =
+                profile.ranked.len() - profile.ranked.partition_point(|&other| other <= normality);
+            Rating {
+                normality,
+                percentile: (100 * more_ordinary).checked_div(profile.ranked.len()).map(|share| share as u8),
+            }
+        });
+        let (slot, tag) = (&self.learned[identity as usize % SLOTS], (identity >> 32) as u32 | 1);
+        // If another thread is learning, this point is learned when it next comes by.
+        if slot.load(Relaxed) != tag
+            && let Ok(mut learner) = self.learner.try_lock()
+        {
+            slot.store(tag, Relaxed);
+            self.learn(&mut learner, leaves, rating.as_ref());
+        }
+        rating
+    }
+
+    /// For each dimension, how much it did to isolate the point.
+    pub fn isolation(&self, leaves: &Leaves) -> Point {
+        self.profile
+            .load()
+            .as_ref()
+            .map(|profile| self.trees.isolation(leaves, &profile.masses))
+            .unwrap_or_default()
+    }
+
+    pub fn save(&self) -> Saved {
+        let learner = self.learner.lock().map(|learner| learner.clone()).unwrap_or_default();
+        Saved { learner, learned: self.learned.iter().map(|slot| slot.load(Relaxed)).collect() }
+    }
+
+    /// `None` when the sizes are not those of a saved detector.
+    pub fn restore(&self, Saved { learner, learned }: Saved) -> Option<()> {
+        let window = usize::from(WINDOW);
+        let leaves = || learner.reference.iter().chain(&learner.latest).flatten();
+        let is_sound = learned.len() == SLOTS
+            && [0, window].contains(&learner.reference.len())
+            && learner.latest.len() < window
+            && learner.recent.len().max(learner.ranked.len()) <= RANKED
+            && leaves().all(|leaf| leaf >> super::trees::HEIGHT == 1);
+        is_sound.then_some(())?;
+        self.learned.iter().zip(learned).for_each(|(slot, tag)| slot.store(tag, Relaxed));
+        self.publish(&learner);
+        *self.learner.lock().ok()? = learner;
+        Some(())
+    }
+
+    fn learn(&self, learner: &mut Learner, leaves: &Leaves, rating: Option<&Rating>) {
+        learner.recent.extend(rating.map(|rating| rating.normality));
+        if learner.recent.len() > RANKED {
+            learner.recent.pop_front();
+        }
+        learner.latest.push(*leaves);
+        if learner.latest.len() == usize::from(WINDOW) {
+            std::mem::swap(&mut learner.reference, &mut learner.latest);
+            learner.latest.clear();
+            learner.ranked = learner.recent.iter().copied().collect();
+            learner.ranked.sort_unstable();
+            self.publish(learner);
+        }
+    }
+
+    fn publish(&self, learner: &Learner) {
+        if !learner.reference.is_empty() {
+            let masses = Masses::of(&learner.reference);
+            self.profile.store(Some(Arc::new(Profile {
+                scores: masses.scores(),
+                masses,
+                ranked: learner.ranked.clone(),
+            })));
+        }
+    }
+}

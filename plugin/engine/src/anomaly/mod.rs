@@ -1,0 +1,178 @@
+//! How unusual a connection is for this sensor: one model for certificates, and one for the
+//! connections that show none.
+
+mod detector;
+mod trees;
+
+pub use detector::{Detector, Rating};
+pub use trees::{DIMENSIONS, Leaves, Point, WINDOW};
+
+use crate::Observation;
+use detector::Saved;
+use leafscore_core::{
+    Leaf, Verdict,
+    features::{self, Connection, MISSING, Row, Selection},
+    lexicon::hash_text,
+    stored::{Format, FormatError},
+};
+
+/// Saved state holds positions in the trees. Any change to the features, their ranges, the seed or
+/// the trees' layout needs a new version, and the old one's trees kept until its state ages out.
+const STATE: Format = Format { name: "state", version: 1 };
+const SEED: u64 = 2011;
+/// The percentile from which a verdict names the features that isolated it.
+const EXPLAINED_FROM: u8 = 90;
+
+/// A feature, and the values that map to the two ends of its dimension.
+type Axis = (&'static str, i16, i16);
+
+const CERTIFICATE_AXES: [Axis; 24] = [
+    ("self_issued", 0, 1),
+    ("orphan", 0, 1),
+    ("issued_like_public", 0, 1),
+    ("is_ca", 0, 1),
+    ("extension_count", 0, 8),
+    ("has_san", 0, 1),
+    ("lifetime_days", 400, 4000),
+    ("validity_years", 10, 60),
+    ("serial_bits", 0, 128),
+    ("signature_digest", 3, 5),
+    ("empty_values", 0, 1),
+    ("empty_issuer", 0, 1),
+    ("has_street", 0, 1),
+    ("order_breaks", 0, 2),
+    ("subject_country_invalid", 0, 1),
+    ("repeated_values", 2, 5),
+    ("unknown_words", 1, 5),
+    ("organization_surprise", 64, 112),
+    ("locality_surprise", 64, 112),
+    ("case_flips", 1, 5),
+    ("digits_in_words", 0, 4),
+    ("cn_suffix", 0, 4),
+    ("unfilled_values", 0, 2),
+    ("defects", 0, 1),
+];
+
+const HIDDEN_AXES: [Axis; 13] = [
+    ("over_udp", 0, 1),
+    ("hello_cipher_count", 0, 40),
+    ("hello_extension_count", 4, 20),
+    ("hello_group_count", 0, 12),
+    ("hello_has_alpn", 0, 1),
+    ("ja3_ciphers", 0, i16::MAX),
+    ("sni_length", 0, 60),
+    ("sni_digits", 0, 16),
+    ("sni_suffix", 0, 6),
+    ("server_tls13", 0, 1),
+    ("server_cipher", 0, 4),
+    ("server_extension_count", 0, 8),
+    ("flight_size", 500, 3500),
+];
+
+/// The features that a leaf must have for its anomaly to be computed.
+pub(crate) fn certificate_features() -> impl Iterator<Item = usize> {
+    places(&CERTIFICATE_AXES)
+}
+
+fn places(axes: &[Axis]) -> impl Iterator<Item = usize> {
+    axes.iter().map(|axis| features::find(axis.0).expect("checked by the tests"))
+}
+
+struct Space {
+    axes: &'static [Axis],
+    places: Vec<usize>,
+    detector: Detector,
+}
+
+impl Space {
+    fn new(axes: &'static [Axis]) -> Self {
+        Self { axes, places: places(axes).collect(), detector: Detector::new(axes.len(), SEED) }
+    }
+
+    /// A missing value lies at the low end.
+    fn locate(&self, row: &Row) -> Leaves {
+        let mut point = [0.0; DIMENSIONS];
+        for ((coordinate, &(_, low, high)), &place) in point.iter_mut().zip(self.axes).zip(&self.places) {
+            *coordinate = f32::from(row[place].clamp(low, high) - low) / f32::from(high - low);
+        }
+        self.detector.locate(&point)
+    }
+}
+
+/// Where a connection lies in one of the two models.
+pub(crate) struct Position {
+    has_certificate: bool,
+    leaves: Leaves,
+    /// Stable across restarts, since it is saved.
+    identity: u64,
+}
+
+pub(crate) struct Anomaly {
+    certificates: Space,
+    hidden: Space,
+    hidden_features: Selection,
+}
+
+impl Anomaly {
+    pub fn new() -> Self {
+        Self {
+            certificates: Space::new(&CERTIFICATE_AXES),
+            hidden: Space::new(&HIDDEN_AXES),
+            hidden_features: Selection::of(places(&HIDDEN_AXES)),
+        }
+    }
+
+    pub fn locate(&self, leaf: Option<&Leaf>, seen: &Observation<'_>) -> Position {
+        if let Some(leaf) = leaf {
+            let identity = u64::from_le_bytes(std::array::from_fn(|at| leaf.sha1[at]));
+            return Position { has_certificate: true, leaves: self.certificates.locate(&leaf.row), identity };
+        }
+        let mut row = [MISSING; _];
+        self.hidden_features.extract_connection(
+            &Connection { leaf: None, handshake: seen.handshake, time: seen.time },
+            &mut row,
+        );
+        // One kind of client with one server counts once, however its flights vary.
+        let server = match (seen.handshake.sni(), seen.server) {
+            (Some(sni), _) => hash_text(sni),
+            (None, server) => {
+                hash_text(server.map(|server| server.to_string()).unwrap_or_default().as_bytes())
+            }
+        };
+        let client = seen
+            .handshake
+            .client
+            .iter()
+            .flat_map(|hello| &hello.ciphers)
+            .map(|&cipher| u64::from(cipher))
+            .sum::<u64>();
+        let identity = (server ^ client).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(24);
+        Position { has_certificate: false, leaves: self.hidden.locate(&row), identity }
+    }
+
+    pub fn observe(&self, position: &Position, verdict: &mut Verdict) {
+        let space = if position.has_certificate { &self.certificates } else { &self.hidden };
+        verdict.anomaly =
+            space.detector.observe(&position.leaves, position.identity).and_then(|rating| rating.percentile);
+        if verdict.anomaly >= Some(EXPLAINED_FROM) {
+            let blame = space.detector.isolation(&position.leaves);
+            let mut ranked: Vec<_> = blame.iter().zip(space.axes).filter(|entry| *entry.0 > 0.0).collect();
+            ranked.sort_by(|a, b| b.0.total_cmp(a.0));
+            let room = verdict.anomaly_reasons.capacity();
+            verdict.anomaly_reasons = ranked.iter().take(room).map(|entry| entry.1.0).collect();
+        }
+    }
+
+    pub fn save(&self) -> Vec<u8> {
+        STATE.encode(&[self.certificates.detector.save(), self.hidden.detector.save()])
+    }
+
+    pub fn restore(&self, file: &[u8]) -> Result<(), FormatError> {
+        let [certificates, hidden]: [Saved; 2] = STATE.decode(file)?;
+        self.certificates
+            .detector
+            .restore(certificates)
+            .and(self.hidden.detector.restore(hidden))
+            .ok_or(FormatError::Damaged)
+    }
+}

@@ -1,0 +1,78 @@
+//! Keeps a repeated certificate from being parsed again. All threads share it, and none waits.
+
+use crate::lists::CertificateRules;
+use leafscore_core::Leaf;
+use polyval::{Polyval, universal_hash::UniversalHash};
+use quick_cache::{Lifecycle, Weighter, sync};
+use std::sync::Arc;
+
+/// An entry counts as one until it is larger than this, which bounds the cache in bytes too.
+const USUAL_ENTRY_BYTES: usize = 2048;
+
+/// All that is known of a certificate, whichever connection it is seen in.
+pub struct Entry {
+    pub leaf: Leaf,
+    /// From [`crate::Settings::describe`].
+    pub description: Vec<u8>,
+    pub(crate) rules: CertificateRules,
+    pub(crate) has_risky_ca: bool,
+}
+
+#[derive(Clone)]
+struct Policy;
+
+impl Weighter<u128, Arc<Entry>> for Policy {
+    fn weight(&self, _: &u128, entry: &Arc<Entry>) -> u64 {
+        (entry.leaf.memory() + entry.description.len() + entry.rules.memory()).div_ceil(USUAL_ENTRY_BYTES)
+            as u64
+    }
+}
+
+impl Lifecycle<u128, Arc<Entry>> for Policy {
+    /// Evictions.
+    type RequestState = u64;
+
+    fn on_evict(&self, evictions: &mut u64, _: u128, _: Arc<Entry>) {
+        *evictions += 1;
+    }
+}
+
+pub struct Cache {
+    entries: sync::Cache<u128, Arc<Entry>, Policy, ahash::RandomState, Policy>,
+    hasher: Polyval,
+}
+
+impl Cache {
+    pub fn new(capacity: usize) -> Self {
+        let mut secret = [0; 16];
+        // Without a secret, collisions could be chosen, so nothing is kept.
+        let capacity = if getrandom::fill(&mut secret).is_ok() { capacity } else { 0 };
+        Self {
+            entries: sync::Cache::with(capacity, capacity as u64, Policy, ahash::RandomState::new(), Policy),
+            hasher: Polyval::new(&secret.into()),
+        }
+    }
+
+    /// A universal hash under a secret key: unlike with SHA-1, no one can make two certificates
+    /// collide, and it is several times as fast.
+    pub fn key<'a>(&self, certificates: impl Iterator<Item = &'a [u8]>) -> u128 {
+        let mut hasher = self.hasher.clone();
+        for der in certificates {
+            hasher.update(&[(der.len() as u128 + 1).to_le_bytes().into()]);
+            hasher.update_padded(der);
+        }
+        u128::from_le_bytes(hasher.finalize().into())
+    }
+
+    /// An entry that another thread is writing counts as absent.
+    pub fn get(&self, key: u128) -> Option<Arc<Entry>> {
+        self.entries.try_get(&key).ok().flatten()
+    }
+
+    /// Returns how many entries made way.
+    pub fn insert(&self, key: u128, entry: Arc<Entry>) -> u64 {
+        let mut evictions = 0;
+        _ = self.entries.try_insert_with_lifecycle(key, entry, &mut evictions);
+        evictions
+    }
+}

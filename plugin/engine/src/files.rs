@@ -1,0 +1,99 @@
+//! Reading and writing the engine's files. None of this runs on the packet path.
+
+use std::{
+    fmt, fs,
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+/// A hundred times the size of the largest list in use.
+const MAX_FILE_BYTES: u64 = 128 * 1024 * 1024;
+
+/// What is wrong with a file, and where.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Problem {
+    pub path: PathBuf,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(path: &Path, line: Option<usize>, message: impl ToString) -> Self {
+        Self { path: path.into(), line, message: message.to_string() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.path.display())?;
+        self.line.map_or(Ok(()), |line| write!(out, ":{line}"))?;
+        write!(out, ": {}", self.message)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// Changes when a file is written, replaced or removed.
+pub type Stamp = Option<(SystemTime, u64, u64)>;
+
+pub fn stamp(path: &Path) -> Stamp {
+    use std::os::unix::fs::MetadataExt;
+    let metadata = fs::metadata(path).ok()?;
+    Some((metadata.modified().ok()?, metadata.len(), metadata.ino()))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>, Problem> {
+    let mut bytes = Vec::new();
+    match fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
+        Ok(length) if length as u64 > MAX_FILE_BYTES => {
+            Err(Problem::new(path, None, "the file is larger than 128 MiB"))
+        }
+        Ok(_) => Ok(bytes),
+        Err(error) => Err(Problem::new(path, None, error)),
+    }
+}
+
+/// Replaces a file whole or not at all.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Problem> {
+    use std::os::unix::fs::PermissionsExt;
+    let attempt = || -> io::Result<()> {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut file =
+            tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o644)).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    attempt().map_err(|error| Problem::new(path, None, format!("cannot write: {error}")))
+}
+
+/// Reads the files of one load, and notes each one's stamp and problems.
+#[derive(Default)]
+pub struct Loader {
+    pub stamps: Vec<(PathBuf, Stamp)>,
+    pub problems: Vec<Problem>,
+}
+
+impl Loader {
+    /// A file of garbage is reported by its first lines only.
+    const MAX_PROBLEMS_IN_A_FILE: usize = 20;
+
+    pub fn bytes(&mut self, path: &Path) -> Option<Vec<u8>> {
+        self.stamps.push((path.into(), stamp(path)));
+        read(path).map_err(|problem| self.problems.push(problem)).ok()
+    }
+
+    /// With every kind of line end made a newline.
+    pub fn text(&mut self, path: &Path) -> Option<String> {
+        Some(encoding_rs::UTF_8.decode(&self.bytes(path)?).0.replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
+    pub fn report(&mut self, path: &Path, line: Option<usize>, message: impl ToString) {
+        if self.problems.iter().filter(|problem| problem.path == path).count() < Self::MAX_PROBLEMS_IN_A_FILE
+        {
+            self.problems.push(Problem::new(path, line, message));
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! All that has state, once for every front end: the model, lists, cache, remembered verdicts,
+//! anomaly models and counters.
+#![forbid(unsafe_code)]
+
+pub mod anomaly;
+mod cache;
+mod counters;
+mod engine;
+pub mod files;
+mod keeper;
+mod lists;
+mod memory;
+mod settings;
+mod snapshot;
+
+pub use cache::Entry;
+pub use counters::{Counter, Counters};
+pub use engine::{Assessment, Engine, Judgement, Observation};
+pub use files::Problem;
+pub use keeper::{Keeper, Notice};
+pub use settings::{SETTINGS, Settings};
+
+/// The model that is used unless the settings name another.
+pub const EMBEDDED_MODEL: &[u8] = include_bytes!("../leafscore.model");

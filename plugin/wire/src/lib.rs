@@ -1,0 +1,17 @@
+//! A connection's bytes to its handshake: TLS over TCP, DTLS and QUIC. No I/O.
+#![forbid(unsafe_code)]
+
+mod conversation;
+mod cursor;
+mod dtls;
+mod hello;
+pub mod messages;
+pub mod quic;
+mod reader;
+mod reorder;
+mod tls;
+
+pub use conversation::{Outcome, Sealed, parse_chain};
+pub use cursor::Cursor;
+pub use reader::{Progress, Reader, Side};
+pub use reorder::Reorder;

@@ -1,0 +1,144 @@
+//! One reader for a connection of any transport.
+
+use crate::{Outcome, conversation::Conversation, dtls, quic, tls};
+use leafscore_core::Transport;
+
+/// One end of a connection. The reader learns from the bytes which of the two is the client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    A,
+    B,
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::A, Self::B];
+
+    pub fn other(self) -> Self {
+        Self::BOTH[1 - self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    NeedsMore,
+    /// Further bytes would change nothing.
+    Done,
+}
+
+enum Framing {
+    Tls(tls::Streams),
+    Dtls(Box<dtls::Datagrams>),
+    Quic(Box<quic::Datagrams>),
+}
+
+pub struct Reader {
+    conversation: Conversation,
+    framing: Framing,
+    progress: Progress,
+}
+
+impl Reader {
+    pub fn new(transport: Transport) -> Self {
+        let framing = match transport {
+            Transport::Tcp => Framing::Tls(tls::Streams::default()),
+            Transport::Dtls => Framing::Dtls(Box::default()),
+            Transport::Quic => Framing::Quic(Box::default()),
+        };
+        Self { conversation: Conversation::new(transport), framing, progress: Progress::NeedsMore }
+    }
+
+    /// The transport whose handshake a UDP payload could be part of.
+    pub fn sniff(datagram: &[u8]) -> Option<Transport> {
+        if dtls::is_handshake(datagram) {
+            Some(Transport::Dtls)
+        } else {
+            quic::opening_id(datagram).map(|_| Transport::Quic)
+        }
+    }
+
+    /// For a datagram that could open a connection, a number that its retransmissions share.
+    pub fn opening_id(datagram: &[u8]) -> Option<u32> {
+        dtls::opening_id(datagram).or_else(|| quic::opening_id(datagram))
+    }
+
+    /// The [`Self::opening_id`] of the connection being read.
+    pub fn id(&self) -> Option<u32> {
+        match &self.framing {
+            Framing::Tls(_) => None,
+            Framing::Dtls(datagrams) => datagrams.id,
+            Framing::Quic(datagrams) => datagrams.id(),
+        }
+    }
+
+    /// Also keeps the server's encrypted handshake, in [`Outcome::sealed`].
+    pub fn keep_sealed(&mut self) {
+        self.conversation.sealed = Some(Box::default());
+    }
+
+    /// Takes a side's next bytes: any chunk of a TCP stream, or one whole UDP payload.
+    pub fn feed(&mut self, side: Side, bytes: &[u8]) -> Progress {
+        if self.progress == Progress::NeedsMore && !bytes.is_empty() {
+            let is_done = match &mut self.framing {
+                Framing::Tls(streams) => streams.feed(&mut self.conversation, side, bytes),
+                Framing::Dtls(datagrams) => datagrams.feed(&mut self.conversation, side, bytes),
+                Framing::Quic(datagrams) => datagrams.feed(&mut self.conversation, side, bytes),
+            };
+            self.progress = if is_done { Progress::Done } else { Progress::NeedsMore };
+        }
+        self.progress
+    }
+
+    /// Says that bytes of a TCP stream were lost.
+    pub fn gap(&mut self, side: Side) -> Progress {
+        if let (Progress::NeedsMore, Framing::Tls(streams)) = (self.progress, &mut self.framing)
+            && streams.gap(&mut self.conversation, side)
+        {
+            self.progress = Progress::Done;
+        }
+        self.progress
+    }
+
+    /// Says that the caller dropped bytes at a limit of its own.
+    pub fn hit_limit(&mut self) {
+        self.conversation.handshake.over_limit = true;
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress
+    }
+
+    /// Whether a hello was read, so that [`Self::finish`] will give something.
+    pub fn has_begun(&self) -> bool {
+        self.conversation.has_begun()
+    }
+
+    /// Whether a side of a TCP stream has shown no TLS so far.
+    pub fn is_searching(&self, side: Side) -> bool {
+        matches!(&self.framing, Framing::Tls(streams) if streams.is_searching(side))
+    }
+
+    /// Bytes held on the heap, roughly.
+    pub fn memory(&self) -> usize {
+        self.conversation.memory()
+            + match &self.framing {
+                Framing::Tls(streams) => streams.memory(),
+                Framing::Dtls(datagrams) => datagrams.memory(),
+                Framing::Quic(datagrams) => datagrams.memory(),
+            }
+    }
+
+    /// What was found so far. `None` when the connection showed no handshake.
+    pub fn finish(mut self) -> Option<Outcome> {
+        match &mut self.framing {
+            Framing::Tls(streams) => streams.finish(&mut self.conversation),
+            Framing::Dtls(datagrams) => datagrams.finish(&mut self.conversation),
+            Framing::Quic(_) => {}
+        }
+        let mut outcome = self.conversation.finish()?;
+        let handshake = &mut outcome.handshake;
+        if handshake.over_limit && handshake.hidden == Some(leafscore_core::Hidden::Incomplete) {
+            handshake.hidden = Some(leafscore_core::Hidden::Limit);
+        }
+        Some(outcome)
+    }
+}

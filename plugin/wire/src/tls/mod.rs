@@ -1,0 +1,245 @@
+//! TLS records in the two streams of a TCP connection.
+
+mod search;
+
+use crate::{
+    Cursor, Side,
+    conversation::Conversation,
+    hello,
+    messages::{self, Deframer, MAX_MESSAGE, Message},
+};
+use leafscore_core::Hidden;
+use search::{Search, Start};
+
+const CHANGE_CIPHER_SPEC: u8 = 20;
+const HANDSHAKE: u8 = 22;
+const APPLICATION_DATA: u8 = 23;
+const HEARTBEAT: u8 = 24;
+
+/// Bytes of a side in which its first hello must begin.
+const MAX_PREAMBLE: usize = 32 * 1024;
+/// Bytes of a side in which the handshake must end. A full message fits in records of one byte.
+const MAX_STREAM: usize = 8 * MAX_MESSAGE;
+/// Bytes of the server for which a late ClientHello or Finished is awaited.
+const MAX_WAIT: usize = 64 * 1024;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Searching,
+    Ssl2Hello,
+    Records,
+    Stopped,
+}
+
+#[derive(Default)]
+struct Stream {
+    state: State,
+    search: Search,
+    searched: usize,
+    read: usize,
+    /// A message has made sense, so the stream is TLS for good.
+    is_confirmed: bool,
+    header: [u8; 5],
+    header_filled: usize,
+    /// Bytes left of the current record.
+    remaining: usize,
+    deframer: Deframer,
+    ssl2_hello: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Streams {
+    streams: [Stream; 2],
+    last_speaker: Option<Side>,
+    /// Encrypted bytes from the server, and whether the client has answered them.
+    flight: usize,
+    is_flight_over: bool,
+    waited: usize,
+}
+
+impl Streams {
+    /// Returns whether the handshake is read.
+    pub fn feed(&mut self, conversation: &mut Conversation, side: Side, bytes: &[u8]) -> bool {
+        if self.last_speaker.replace(side) != Some(side) {
+            self.streams[side as usize].search.take_turn();
+        }
+        if conversation.is_settled() && conversation.is_server(side) {
+            self.waited += bytes.len();
+        }
+        let mut input = Cursor(bytes);
+        while !input.0.is_empty() && !self.is_done(conversation) {
+            let stream = &mut self.streams[side as usize];
+            match stream.state {
+                State::Searching => self.search(conversation, side, &mut input),
+                State::Ssl2Hello => stream.read_ssl2_hello(conversation, side, &mut input),
+                State::Records => self.read_record(conversation, side, &mut input),
+                State::Stopped => break,
+            }
+        }
+        self.is_done(conversation)
+    }
+
+    pub fn gap(&mut self, conversation: &mut Conversation, side: Side) -> bool {
+        let stream = &mut self.streams[side as usize];
+        if stream.state == State::Searching {
+            stream.search.take_turn();
+        } else {
+            stream.stop(conversation, side);
+        }
+        self.is_done(conversation)
+    }
+
+    pub fn finish(&mut self, conversation: &mut Conversation) {
+        let Some(client) = conversation.client else { return };
+        let server = &mut self.streams[client.other() as usize];
+        if self.is_flight_over && server.state != State::Stopped {
+            conversation.handshake.flight = Some(self.flight as u32);
+        }
+        server.stop(conversation, client.other());
+        conversation.handshake.tunnelled = self.streams[client as usize].search.asked_proxy();
+    }
+
+    pub fn is_searching(&self, side: Side) -> bool {
+        self.streams[side as usize].state == State::Searching
+    }
+
+    pub fn memory(&self) -> usize {
+        self.streams.iter().map(|stream| stream.deframer.memory() + stream.ssl2_hello.capacity()).sum()
+    }
+
+    fn is_done(&self, conversation: &Conversation) -> bool {
+        let is_stopped = |side: Side| self.streams[side as usize].state == State::Stopped;
+        let Some(client) = conversation.client else {
+            return Side::BOTH.into_iter().any(|side| self.streams[side as usize].searched >= MAX_PREAMBLE)
+                || Side::BOTH.into_iter().all(is_stopped);
+        };
+        let server = &conversation.handshake.server;
+        let awaits_flight = conversation.handshake.hidden == Some(Hidden::Tls13)
+            && !self.is_flight_over
+            && server.as_ref().is_none_or(|hello| {
+                conversation.sealed.is_some() || !hello.extensions.contains(&hello::PRE_SHARED_KEY)
+            });
+        let server_is_read = is_stopped(client.other()) || conversation.is_settled() && !awaits_flight;
+        let client_is_read = is_stopped(client) || conversation.handshake.client.is_some();
+        server_is_read && client_is_read || self.waited > MAX_WAIT
+    }
+
+    fn search(&mut self, conversation: &mut Conversation, side: Side, input: &mut Cursor<'_>) {
+        let stream = &mut self.streams[side as usize];
+        let allowed = input.0.len().min(MAX_PREAMBLE - stream.searched);
+        let mut window = Cursor(&input.0[..allowed]);
+        let start = stream.search.find(&mut window, conversation.is_server(side));
+        stream.searched += input.take_up_to(allowed - window.0.len()).len();
+        match start {
+            Some(start @ [HANDSHAKE, ..]) => self.begin_records(conversation, side, start),
+            Some([high, low, _, version_and_more @ ..]) => {
+                stream.state = State::Ssl2Hello;
+                stream.remaining = usize::from(u16::from_be_bytes([high & 0x7f, low])) - 4;
+                stream.ssl2_hello = version_and_more.to_vec();
+            }
+            None if stream.searched == MAX_PREAMBLE => stream.state = State::Stopped,
+            None => {}
+        }
+    }
+
+    fn begin_records(&mut self, conversation: &mut Conversation, side: Side, start: Start) {
+        let stream = &mut self.streams[side as usize];
+        (stream.state, stream.header_filled, stream.remaining) = (State::Records, 0, 0);
+        self.read_record(conversation, side, &mut Cursor(&start));
+    }
+
+    /// Consumes input up to the end of the current record.
+    fn read_record(&mut self, conversation: &mut Conversation, side: Side, input: &mut Cursor<'_>) {
+        let is_server = conversation.is_server(side);
+        let stream = &mut self.streams[side as usize];
+        if stream.remaining == 0 {
+            while stream.header_filled < stream.header.len() {
+                let Some(byte) = input.u8() else { return };
+                stream.header[stream.header_filled] = byte;
+                stream.header_filled += 1;
+            }
+            stream.header_filled = 0;
+            let [kind, major, _, high, low] = stream.header;
+            stream.remaining = u16::from_be_bytes([high, low]).into();
+            stream.read += stream.header.len() + stream.remaining;
+            if !(CHANGE_CIPHER_SPEC..=HEARTBEAT).contains(&kind) || !matches!(major, 3 | 1) {
+                return stream.lose_track(conversation, side, Hidden::Malformed);
+            }
+            if stream.read > MAX_STREAM {
+                return stream.lose_track(conversation, side, Hidden::Limit);
+            }
+            match kind {
+                CHANGE_CIPHER_SPEC if is_server => conversation.hide(Hidden::Resumed),
+                APPLICATION_DATA if !is_server => self.is_flight_over |= self.flight > 0,
+                APPLICATION_DATA if conversation.handshake.hidden == Some(Hidden::Tls13) => {
+                    self.flight += stream.remaining;
+                    conversation.keep_sealed(&stream.header);
+                }
+                APPLICATION_DATA => conversation.hide(Hidden::Incomplete),
+                _ => {}
+            }
+        }
+        let payload = input.take_up_to(stream.remaining);
+        stream.remaining -= payload.len();
+        match stream.header[0] {
+            HANDSHAKE => stream.read_messages(conversation, side, Cursor(payload)),
+            APPLICATION_DATA if is_server => conversation.extend_sealed(payload),
+            _ => {}
+        }
+    }
+}
+
+impl Stream {
+    fn read_messages(&mut self, conversation: &mut Conversation, side: Side, mut payload: Cursor<'_>) {
+        // Nothing in the clear matters after a client's hello, and its Finished is encrypted.
+        while !payload.0.is_empty() && !(self.is_confirmed && conversation.client == Some(side)) {
+            let Some(message) = self.deframer.next(&mut payload) else { continue };
+            match message {
+                // With an anonymous or pre-shared-key suite, no certificate is coming.
+                Message { kind: messages::SERVER_KEY_EXCHANGE | messages::SERVER_HELLO_DONE, .. } => {
+                    conversation.hide(Hidden::Incomplete);
+                }
+                Message { kind: messages::NEW_SESSION_TICKET, .. } => conversation.hide(Hidden::Resumed),
+                message => self.is_confirmed |= conversation.message(side, message),
+            }
+            if !self.is_confirmed {
+                return self.lose_track(conversation, side, Hidden::Malformed);
+            }
+        }
+    }
+
+    fn read_ssl2_hello(&mut self, conversation: &mut Conversation, side: Side, input: &mut Cursor<'_>) {
+        let piece = input.take_up_to(self.remaining);
+        self.ssl2_hello.extend_from_slice(piece);
+        self.remaining -= piece.len();
+        if self.remaining == 0 {
+            let hello = hello::ssl2_client(&std::mem::take(&mut self.ssl2_hello));
+            self.is_confirmed = conversation.client_hello(side, hello);
+            self.state = if self.is_confirmed { State::Records } else { State::Searching };
+        }
+    }
+
+    /// Goes back to searching if what looked like a hello was none.
+    fn lose_track(&mut self, conversation: &mut Conversation, side: Side, why: Hidden) {
+        if !self.is_confirmed {
+            (self.state, self.deframer) = (State::Searching, Deframer::default());
+            return;
+        }
+        let was_settled = conversation.is_settled();
+        self.stop(conversation, side);
+        if conversation.is_server(side) && !was_settled {
+            conversation.handshake.hidden = None;
+            conversation.hide(why);
+        }
+    }
+
+    /// Saves the whole certificates of a message that is cut short.
+    fn stop(&mut self, conversation: &mut Conversation, side: Side) {
+        self.state = State::Stopped;
+        if let Some(message) = self.deframer.abandon().filter(|message| message.kind == messages::CERTIFICATE)
+        {
+            conversation.message(side, message);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Files, folders and standard input, with a progress bar and a note of what failed.
+
+use crate::output;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use std::{
+    fmt::Display,
+    fs::File,
+    io::{self, IsTerminal, Read},
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+};
+
+const STANDARD_INPUT: &str = "-";
+/// Less than this is over before a bar could be read.
+const LONG_WORK: u64 = 64 * 1024 * 1024;
+
+pub struct Inputs {
+    paths: Vec<PathBuf>,
+    bar: ProgressBar,
+    pub failures: usize,
+}
+
+impl Inputs {
+    /// Folders are read in order of name, without their hidden files.
+    pub fn find(arguments: &[PathBuf]) -> anyhow::Result<Self> {
+        if arguments.is_empty() && io::stdin().is_terminal() {
+            anyhow::bail!("name a file or a folder, or pipe one in");
+        }
+        let mut inputs = Self { paths: Vec::new(), bar: ProgressBar::hidden(), failures: 0 };
+        for argument in arguments {
+            inputs.add(argument);
+        }
+        if arguments.is_empty() {
+            inputs.paths.push(STANDARD_INPUT.into());
+        }
+        let bytes = inputs.paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
+        // Results on the same terminal would tear the bar, and show progress themselves.
+        if bytes >= LONG_WORK && !io::stdout().is_terminal() {
+            let style =
+                ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}")?;
+            inputs.bar =
+                ProgressBar::with_draw_target(Some(bytes), ProgressDrawTarget::stderr()).with_style(style);
+        }
+        Ok(inputs)
+    }
+
+    fn add(&mut self, argument: &Path) {
+        if !argument.is_dir() {
+            return self.paths.push(argument.into());
+        }
+        let before = self.paths.len();
+        let is_shown = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        for entry in walkdir::WalkDir::new(argument)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_shown)
+        {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => self.paths.push(entry.into_path()),
+                Ok(_) => {}
+                Err(error) => self.fail(argument, error),
+            }
+        }
+        if self.paths.len() == before {
+            self.fail(argument, "the folder holds no file");
+        }
+    }
+
+    /// Reads each input in turn. One that fails is reported, and the others are still read.
+    pub fn each<E: Display>(
+        &mut self,
+        mut read: impl FnMut(&Path, &mut dyn Read) -> Result<ControlFlow<()>, E>,
+    ) {
+        for path in std::mem::take(&mut self.paths) {
+            let file: io::Result<Box<dyn Read>> = match path.to_str() {
+                Some(STANDARD_INPUT) => Ok(Box::new(io::stdin())),
+                _ => File::open(&path).map(|file| Box::new(file) as _),
+            };
+            match file.map(|file| read(&path, &mut self.bar.wrap_read(file))) {
+                Ok(Ok(ControlFlow::Continue(()))) => {}
+                Ok(Ok(ControlFlow::Break(()))) => break,
+                Ok(Err(error)) => self.fail(&path, error),
+                Err(error) => self.fail(&path, error),
+            }
+        }
+        self.bar.finish_and_clear();
+    }
+
+    fn fail(&mut self, path: &Path, error: impl Display) {
+        self.failures += 1;
+        let name = if path.to_str() == Some(STANDARD_INPUT) { Path::new("standard input") } else { path };
+        self.bar.suspend(|| output::message(&format!("{}: {error}", name.display())));
+    }
+}

@@ -1,0 +1,39 @@
+//! The `leafscore` command: arguments and terminal output.
+
+mod engine_options;
+mod inputs;
+mod output;
+mod replay;
+mod session;
+mod training;
+
+use clap::Parser;
+use std::{io, process::ExitCode};
+
+/// Judges TLS servers by their certificates, and says why.
+#[derive(Parser)]
+#[command(name = "leafscore", version)]
+enum Command {
+    /// Score every TLS, DTLS and QUIC connection in capture files
+    Replay(replay::Options),
+    /// Train a model on labelled certificates and the shapes
+    Train(training::TrainOptions),
+    /// Measure what training makes, or a finished model
+    Evaluate(training::EvaluateOptions),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Replay(options) => replay::run(options),
+        Command::Train(options) => training::train(options),
+        Command::Evaluate(options) => training::evaluate(options),
+    };
+    outcome.unwrap_or_else(|error| {
+        // The reader of a pipe has seen enough, as with `| head`.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        format!("{error:#}").lines().for_each(output::message);
+        ExitCode::FAILURE
+    })
+}

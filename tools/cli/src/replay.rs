@@ -1,0 +1,52 @@
+//! `leafscore replay`.
+
+use crate::{inputs::Inputs, session};
+use anyhow::Result;
+use leafscore_capture::{Item, Tracker, pipeline::BATCH, read_capture};
+use std::{ops::ControlFlow, path::PathBuf, process::ExitCode};
+
+/// One thread reads, and keeps no more workers than this busy.
+const MOST_USEFUL_THREADS: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// pcap or pcapng files, gzipped or not, or folders of them. "-", or none, reads standard input
+    files: Vec<PathBuf>,
+
+    /// Worker threads. The output is the same for any number [default: one for each core, up to 4]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    threads: Option<u8>,
+
+    #[command(flatten)]
+    session: session::Options,
+}
+
+pub fn run(options: Options) -> Result<ExitCode> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = options.threads.map_or(cores.min(MOST_USEFUL_THREADS), usize::from);
+    let session = session::Session::start(&options.session)?;
+    let mut inputs = Inputs::find(&options.files)?;
+    let mut tracker = Tracker::default();
+
+    session.run(threads, false, |submit| {
+        inputs.each(|_, file| {
+            tracker.start_file();
+            let mut flow = ControlFlow::Continue(());
+            let outcome = read_capture(file, |item| {
+                if let Item::Packet(packet) = item {
+                    tracker.add(&packet);
+                }
+                if tracker.finished().len() >= BATCH {
+                    flow = submit(tracker.finished());
+                }
+                flow
+            });
+            outcome.map(|()| flow)
+        });
+        tracker.finish_all();
+        _ = submit(tracker.finished());
+    })?;
+    session.summarize(tracker.limits_hit());
+    session.engine.save()?;
+    Ok(if inputs.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

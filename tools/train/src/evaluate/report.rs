@@ -1,0 +1,111 @@
+//! Rates with their intervals, and Markdown tables.
+
+use leafscore_core::verdict::{MALICIOUS_FROM, SUSPICIOUS_FROM};
+use std::fmt;
+
+/// The normal quantile for a 95% interval.
+const Z: f64 = 1.96;
+
+#[derive(Clone, Copy, Default)]
+pub struct Rate {
+    pub hits: usize,
+    pub total: usize,
+}
+
+impl Rate {
+    pub fn share(self) -> f64 {
+        self.hits as f64 / self.total.max(1) as f64
+    }
+
+    /// Wilson's score interval.
+    pub fn interval(self) -> (f64, f64) {
+        let (share, total) = (self.share(), self.total.max(1) as f64);
+        let centre = share + Z * Z / (2.0 * total);
+        let spread = Z * (share * (1.0 - share) / total + Z * Z / (4.0 * total * total)).sqrt();
+        let scale = 1.0 + Z * Z / total;
+        (((centre - spread) / scale).max(0.0), ((centre + spread) / scale).min(1.0))
+    }
+}
+
+impl FromIterator<bool> for Rate {
+    fn from_iter<I: IntoIterator<Item = bool>>(outcomes: I) -> Self {
+        let add = |rate: Self, hit| Self { hits: rate.hits + usize::from(hit), total: rate.total + 1 };
+        outcomes.into_iter().fold(Self::default(), add)
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.total == 0 {
+            return out.write_str("-");
+        }
+        let (low, high) = self.interval();
+        let digits = if high < 0.02 {
+            2
+        } else if high < 0.2 {
+            1
+        } else {
+            0
+        };
+        write!(
+            out,
+            "{:.digits$}% ({:.digits$} to {:.digits$})",
+            100.0 * self.share(),
+            100.0 * low,
+            100.0 * high
+        )
+    }
+}
+
+/// The scores of some certificates.
+#[derive(Default)]
+pub struct Scores(pub Vec<u8>);
+
+impl Scores {
+    pub fn malicious(&self) -> Rate {
+        self.0.iter().map(|&score| score >= MALICIOUS_FROM).collect()
+    }
+
+    pub fn suspicious(&self) -> Rate {
+        self.0.iter().map(|&score| score >= SUSPICIOUS_FROM).collect()
+    }
+
+    /// Cells for [`SCORE_COLUMNS`].
+    pub fn cells(&self) -> [String; 3] {
+        [self.0.len().to_string(), self.malicious().to_string(), self.suspicious().to_string()]
+    }
+}
+
+pub const SCORE_COLUMNS: [&str; 3] = ["Rows", "Score ≥ 90", "Score ≥ 50"];
+
+pub struct Table {
+    title: &'static str,
+    method: String,
+    columns: Vec<&'static str>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new(
+        title: &'static str,
+        method: impl Into<String>,
+        first: &'static str,
+        others: &[&'static str],
+    ) -> Self {
+        Self { title, method: method.into(), columns: [&[first], others].concat(), rows: Vec::new() }
+    }
+
+    pub fn add(&mut self, name: &str, cells: impl IntoIterator<Item = String>) {
+        // Families and shapes are named by users, and must stay text in Markdown and terminals.
+        let is_plain = |letter: char| letter.is_alphanumeric() || " -_.,:%'()".contains(letter);
+        self.rows.push([name.replace(|letter| !is_plain(letter), "?")].into_iter().chain(cells).collect());
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(out, "## {}\n\n{}\n", self.title, self.method)?;
+        writeln!(out, "| {} |\n|{}", self.columns.join(" | "), "---|".repeat(self.columns.len()))?;
+        self.rows.iter().try_for_each(|row| writeln!(out, "| {} |", row.join(" | ")))
+    }
+}

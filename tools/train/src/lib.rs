@@ -1,0 +1,39 @@
+//! Labelled certificates and shapes to a model, and the measurement of that model.
+
+mod context;
+pub mod corpus;
+pub mod evaluate;
+mod fit;
+mod lexicon;
+pub mod shapes;
+mod thresholds;
+pub mod trees;
+
+pub use fit::{Trainer, feature_sets, votes};
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+/// Its stream is stable across platforms and releases, which keeps training reproducible.
+pub type Rng = ChaCha8Rng;
+
+/// A generator of its own for each purpose, so that threads and added shapes disturb no other.
+pub fn rng(seed: u64, purpose: &str) -> Rng {
+    Rng::seed_from_u64(seed ^ leafscore_core::lexicon::hash_text(purpose.as_bytes()))
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{place}: {problem}")]
+    Input { place: String, problem: String },
+    #[error("{0}")]
+    Data(&'static str),
+    #[error(transparent)]
+    Model(#[from] leafscore_core::ModelError),
+}
+
+impl Error {
+    fn at(place: impl ToString, problem: impl ToString) -> Self {
+        Self::Input { place: place.to_string(), problem: problem.to_string() }
+    }
+}

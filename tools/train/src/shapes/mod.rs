@@ -1,0 +1,183 @@
+//! Shapes: how each attack tool and each ordinary program mints its certificates.
+
+pub(crate) mod encode;
+mod sample;
+mod template;
+
+pub use sample::Disguise;
+pub use template::{Expander, Pools};
+
+use crate::Error;
+use include_dir::{Dir, include_dir};
+use leafscore_core::lexicon::Phrase;
+use serde::Deserialize;
+use std::{collections::BTreeMap, path::Path};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/shapes");
+const RECIPE_KEYS: [&str; 11] = [
+    "subject",
+    "issuer",
+    "strings",
+    "version",
+    "serial",
+    "start",
+    "days",
+    "key",
+    "signer",
+    "digest",
+    "extensions",
+];
+const MAX_SAMPLES: usize = 100_000;
+/// Draws that a shape must survive before it is accepted.
+const TRIAL_DRAWS: usize = 200;
+
+/// A template for each part of a certificate.
+pub type Recipe = BTreeMap<String, String>;
+
+/// The verdict that a certificate should get.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    Benign,
+    /// Attack tools make it, and so does ordinary software.
+    Suspicious,
+    Malicious,
+    /// The exact twin of a benign shape. It is described, but not trained on.
+    Unjudged,
+}
+
+/// The connections in which a shape's verdict holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Context {
+    #[default]
+    Any,
+    /// The certificate is under a month old, or the SNI is a public name that it does not cover.
+    Suspect,
+    /// Neither of those.
+    Quiet,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Shape {
+    /// The file's name, without its ending.
+    #[serde(skip)]
+    pub name: String,
+    pub family: Option<String>,
+    pub verdict: Tier,
+    pub evidence: String,
+    pub source: String,
+    #[serde(default)]
+    pub context: Context,
+    #[serde(default = "default_samples")]
+    pub samples: usize,
+    #[serde(default)]
+    pub telltales: Vec<String>,
+    #[serde(default)]
+    tutorial: Vec<String>,
+    library: String,
+    #[serde(default)]
+    variant: Vec<Recipe>,
+    #[serde(flatten)]
+    recipe: Recipe,
+}
+
+fn default_samples() -> usize {
+    160
+}
+
+#[derive(Clone, Deserialize)]
+struct Phrases {
+    unfilled: Vec<String>,
+    brands: String,
+    public_cas: String,
+}
+
+#[derive(Clone)]
+pub struct Shapes {
+    /// In order of name.
+    pub all: Vec<Shape>,
+    pub pools: Pools,
+    libraries: BTreeMap<String, Recipe>,
+    phrases: Phrases,
+}
+
+impl Shapes {
+    pub fn built_in() -> Result<Self, Error> {
+        let pools: BTreeMap<String, String> = parse("words.toml", include_str!("../../data/words.toml"))?;
+        let mut shapes = Self {
+            all: Vec::new(),
+            pools: pools.into_iter().map(|(name, pool)| (name, template::entries(&pool))).collect(),
+            libraries: parse("libraries.toml", include_str!("../../data/libraries.toml"))?,
+            phrases: parse("phrases.toml", include_str!("../../data/phrases.toml"))?,
+        };
+        for file in BUILT_IN.dirs().flat_map(Dir::files) {
+            shapes.insert(file.path(), file.contents_utf8().unwrap_or_default())?;
+        }
+        Ok(shapes)
+    }
+
+    /// Adds a shape file, or each one in a folder. One with a built-in shape's name replaces it.
+    pub fn add(&mut self, path: &Path) -> Result<(), Error> {
+        for file in crate::corpus::files(path, &[".toml"])? {
+            let text = std::fs::read_to_string(&file).map_err(|error| Error::at(file.display(), error))?;
+            let name = self.insert(&file, &text)?;
+            let shape = self.get(&name).expect("just inserted");
+            let mut rng = crate::rng(0, &name);
+            for _ in 0..TRIAL_DRAWS {
+                self.sample(shape, &mut rng).map_err(|problem| Error::at(file.display(), problem))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Shape> {
+        self.all.iter().find(|shape| shape.name == name)
+    }
+
+    /// A certificate from a shape that is written out here, such as a test's.
+    pub fn mint(&self, recipe: &str, rng: &mut crate::Rng) -> Result<Vec<u8>, String> {
+        let text = format!("verdict = 'unjudged'\nevidence = ''\nsource = ''\n{recipe}");
+        self.sample(&toml::from_str(&text).map_err(|error| error.to_string())?, rng)
+    }
+
+    pub fn phrases(&self) -> Vec<(String, Phrase)> {
+        let mut phrases = Vec::new();
+        let mut add = |text: &str, kind| phrases.push((text.to_ascii_lowercase(), kind));
+        self.phrases.unfilled.iter().for_each(|text| add(text, Phrase::Unfilled));
+        self.phrases.brands.split_whitespace().for_each(|text| add(text, Phrase::Brand));
+        self.phrases.public_cas.split_whitespace().for_each(|text| add(text, Phrase::PublicCa));
+        for shape in &self.all {
+            shape.telltales.iter().for_each(|text| add(text, Phrase::Tool));
+            shape.tutorial.iter().for_each(|text| add(text, Phrase::Tutorial));
+        }
+        phrases.sort();
+        phrases.dedup();
+        phrases
+    }
+
+    fn insert(&mut self, path: &Path, text: &str) -> Result<String, Error> {
+        let refuse = |problem: String| Err(Error::at(path.display(), problem));
+        let mut shape: Shape = parse(path.display(), text)?;
+        let is_unknown = |key: &&String| !RECIPE_KEYS.contains(&key.as_str());
+        if let Some(key) = shape.variant.iter().chain([&shape.recipe]).flat_map(Recipe::keys).find(is_unknown)
+        {
+            return refuse(format!("unknown key {key:?}"));
+        }
+        if !self.libraries.contains_key(&shape.library) {
+            return refuse(format!("unknown library {:?}", shape.library));
+        }
+        if shape.samples > MAX_SAMPLES {
+            return refuse(format!("more than {MAX_SAMPLES} samples"));
+        }
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        shape.name.clone_from(&name);
+        self.all.retain(|other| other.name != name);
+        self.all.insert(self.all.partition_point(|other| other.name < name), shape);
+        Ok(name)
+    }
+}
+
+fn parse<T: serde::de::DeserializeOwned>(place: impl ToString, text: &str) -> Result<T, Error> {
+    toml::from_str(text).map_err(|error| Error::at(place, error))
+}
