@@ -52,6 +52,12 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Whether there is anything to reload or to save.
+    pub fn names_a_file(&self) -> bool {
+        let lists = [&self.sslbl, &self.ja3_lists, &self.ca_scores, &self.allow_lists];
+        self.model.is_some() || self.state.is_some() || lists.iter().any(|paths| !paths.is_empty())
+    }
+
     /// Sets one of [`SETTINGS`] from text. An empty value leaves the default.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         let (key, value) = (name.to_ascii_lowercase().replace('_', "-"), value.trim());

@@ -82,6 +82,15 @@ pub unsafe fn mark_http(flow: Opaque) {
 }
 
 /// # Safety
+/// `flow` must be locked by this thread.
+pub unsafe fn is_tunnelled(flow: Opaque) -> bool {
+    // SAFETY: the caller vouches for the flow.
+    STORAGE
+        .get()
+        .is_some_and(|storage| !unsafe { (api().FlowGetStorageById)(flow, storage.was_http) }.is_null())
+}
+
+/// # Safety
 /// `flow` must be locked by this thread for as long as the verdict is used.
 pub unsafe fn stored_verdict<'a>(flow: Opaque) -> Option<&'a Verdict> {
     // SAFETY: the slot is null, or holds a verdict that lives as long as the flow.
@@ -138,7 +147,7 @@ unsafe fn observe<T>(
     unsafe {
         let progress = (!transaction.is_null())
             .then(|| (api().AppLayerParserGetStateProgress)(TCP, parser.protocol, transaction, TO_CLIENT));
-        let tunnelled = !(api().FlowGetStorageById)(flow, STORAGE.get()?.was_http).is_null();
+        let tunnelled = is_tunnelled(flow);
         let time = Some(time(flow));
         lua::read(flow, transaction, |view| {
             let address = view.server_address.and_then(|text| str::from_utf8(text).ok()?.parse().ok());

@@ -16,7 +16,7 @@ use std::{
 };
 
 /// Each keyword and the field that it tests.
-const KEYWORDS: [(&CStr, &str); 7] = [
+const KEYWORDS: [(&CStr, &str); 8] = [
     (c"leafscore.score", "score"),
     (c"leafscore.anomaly", "anomaly"),
     (c"leafscore.verdict", "verdict"),
@@ -24,7 +24,16 @@ const KEYWORDS: [(&CStr, &str); 7] = [
     (c"leafscore.reason", "reasons"),
     (c"leafscore.basis", "basis"),
     (c"leafscore.hidden", "hidden"),
+    (c"leafscore.tunnelled", TUNNELLED.name),
 ];
+
+/// A fact about the flow rather than the verdict, so `Test::holds` supplies its value.
+const TUNNELLED: Field = Field {
+    name: "tunnelled",
+    kind: Kind::OneOf(&["yes", "no"]),
+    meaning: "Whether the server is behind an HTTP CONNECT proxy.",
+    get: |_| None,
+};
 const RULE_TO_CLIENT: u32 = 1 << 20;
 const MATCH: c_int = 1;
 /// Suricata then stops asking about this connection.
@@ -77,8 +86,11 @@ impl Test {
         Ok(Self { field, wanted })
     }
 
-    fn holds(&self, verdict: &Verdict) -> bool {
-        let value = (self.field.get)(verdict);
+    fn holds(&self, verdict: &Verdict, is_tunnelled: bool) -> bool {
+        let value = match self.field.name {
+            name if name == TUNNELLED.name => Some(Value::Text(if is_tunnelled { "yes" } else { "no" })),
+            _ => (self.field.get)(verdict),
+        };
         let holds = match &self.wanted {
             Wanted::Numbers(numbers) => {
                 matches!(value, Some(Value::Number(number)) if numbers >> number & 1 == 1)
@@ -112,14 +124,18 @@ fn numbers(comparison: &CStr) -> Option<u128> {
 }
 
 fn field(place: usize) -> &'static Field {
-    FIELDS.iter().find(|field| field.name == KEYWORDS[place].1).expect("each keyword names a field")
+    FIELDS
+        .iter()
+        .chain([&TUNNELLED])
+        .find(|field| field.name == KEYWORDS[place].1)
+        .expect("each keyword names a field")
 }
 
 /// # Safety
 /// Suricata must be setting up its keywords.
 pub unsafe fn register(tls: TlsParser) {
     let setups: [_; KEYWORDS.len()] =
-        [setup::<0>, setup::<1>, setup::<2>, setup::<3>, setup::<4>, setup::<5>, setup::<6>];
+        [setup::<0>, setup::<1>, setup::<2>, setup::<3>, setup::<4>, setup::<5>, setup::<6>, setup::<7>];
     let list_name = c"leafscore".as_ptr();
     // SAFETY: all the strings live for good.
     unsafe {
@@ -192,7 +208,8 @@ unsafe extern "C" fn matches(
 ) -> c_int {
     // SAFETY: Suricata holds the flow's lock, and passes its transaction and the box from `setup`.
     let holds = || unsafe {
-        flow::verdict(flow, transaction).is_some_and(|verdict| (*test.cast::<Test>()).holds(verdict))
+        flow::verdict(flow, transaction)
+            .is_some_and(|verdict| (*test.cast::<Test>()).holds(verdict, flow::is_tunnelled(flow)))
     };
     if guard(false, holds) { MATCH } else { NEVER }
 }

@@ -15,7 +15,7 @@ pub struct Outcome {
 }
 
 /// The server's encrypted handshake, kept for someone who has the keys.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sealed {
     pub client_random: [u8; 32],
     /// Whole TLS records, or whole QUIC Handshake packets.
@@ -23,7 +23,7 @@ pub struct Sealed {
     pub(crate) bytes: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Conversation {
     pub handshake: Handshake,
     pub client: Option<Side>,

@@ -26,7 +26,7 @@ struct Fragment<'a> {
     bytes: &'a [u8],
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Assembly {
     sequence: Option<u16>,
     length: usize,
@@ -59,7 +59,7 @@ impl Assembly {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Datagrams {
     pub id: Option<u32>,
     hellos: [Assembly; 2],

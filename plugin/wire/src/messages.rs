@@ -26,7 +26,7 @@ pub struct Message<'a> {
     pub length: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Deframer {
     header: [u8; 4],
     header_filled: usize,

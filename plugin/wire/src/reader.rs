@@ -25,12 +25,14 @@ pub enum Progress {
     Done,
 }
 
+#[derive(Clone)]
 enum Framing {
     Tls(tls::Streams),
     Dtls(Box<dtls::Datagrams>),
     Quic(Box<quic::Datagrams>),
 }
 
+#[derive(Clone)]
 pub struct Reader {
     conversation: Conversation,
     framing: Framing,
@@ -54,6 +56,11 @@ impl Reader {
         } else {
             quic::opening_id(datagram).map(|_| Transport::Quic)
         }
+    }
+
+    /// Whether a UDP payload is STUN or TURN, which WebRTC speaks before its DTLS.
+    pub fn may_precede_handshake(datagram: &[u8]) -> bool {
+        matches!(datagram, [0..=3, _, _, _, 0x21, 0x12, 0xa4, 0x42, ..] | [0x40..=0x4f, _, _, _, 0..=3, ..])
     }
 
     /// For a datagram that could open a connection, a number that its retransmissions share.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 const PIECE_OVERHEAD: usize = 64;
 
 /// Bytes that were delivered are never replaced. Among held pieces, the one that starts first wins.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Reorder {
     next: u64,
     held: BTreeMap<u64, Vec<u8>>,

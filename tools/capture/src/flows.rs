@@ -3,12 +3,17 @@
 use crate::{
     Micros, Packet, SECOND,
     decode::{Decoder, Segment, TcpControl},
+    decrypt,
+    key_log::{KeyLog, KeyLogError, Secret},
     tcp::{self, Stream},
 };
 use leafscore_core::{Handshake, Transport};
 use leafscore_wire::{Progress, Reader, Sealed, Side};
 use schnellru::{LruMap, Unlimited};
-use std::net::{Ipv6Addr, SocketAddr};
+use std::{
+    io::BufRead,
+    net::{Ipv6Addr, SocketAddr},
+};
 
 /// Just under the load at which the table would double.
 const MAX_FLOWS: usize = 200_000;
@@ -29,7 +34,17 @@ pub struct Connection {
     pub client: SocketAddr,
     pub server: SocketAddr,
     pub handshake: Handshake,
-    pub sealed: Option<Box<Sealed>>,
+    /// The encrypted handshake with its secret, if a key log had one.
+    sealed: Option<(Box<Sealed>, Secret)>,
+}
+
+impl Connection {
+    /// Reads the certificate out of a TLS 1.3 or QUIC handshake whose secret is known.
+    pub fn decrypt(&mut self) {
+        if let Some((sealed, secret)) = self.sealed.take() {
+            decrypt::open(&mut self.handshake, &sealed, &secret);
+        }
+    }
 }
 
 /// Side A is the lower endpoint.
@@ -83,7 +98,7 @@ struct Reading {
 struct Ledger {
     next_order: u64,
     memory: usize,
-    keeps_sealed: bool,
+    secrets: KeyLog,
     finished: Vec<Connection>,
 }
 
@@ -112,9 +127,10 @@ impl Default for Tracker {
 }
 
 impl Tracker {
-    /// From now on, connections carry their encrypted handshake.
-    pub fn keep_sealed(&mut self) {
-        self.ledger.keeps_sealed = true;
+    /// Takes in a key log, for the connections that begin from now on. Returns how many TLS 1.3
+    /// handshakes it has secrets for.
+    pub fn add_secrets(&mut self, key_log: impl BufRead) -> Result<usize, KeyLogError> {
+        self.ledger.secrets.read(key_log)
     }
 
     /// Says that the next packet is the first of another file.
@@ -284,7 +300,9 @@ impl Flow {
             client: key.endpoint(outcome.client),
             server: key.endpoint(outcome.client.other()),
             handshake: outcome.handshake,
-            sealed: outcome.sealed,
+            sealed: outcome
+                .sealed
+                .and_then(|sealed| ledger.secrets.get(&sealed.client_random).map(|secret| (sealed, secret))),
         });
     }
 }
@@ -292,7 +310,7 @@ impl Flow {
 impl Ledger {
     fn start(&self, transport: Transport, has_syn: [bool; 2]) -> Box<Reading> {
         let mut reader = Reader::new(transport);
-        if self.keeps_sealed {
+        if !self.secrets.is_empty() {
             reader.keep_sealed();
         }
         Box::new(Reading { reader, streams: has_syn.map(Stream::new), began: None, memory: 0 })

@@ -1,15 +1,20 @@
-//! Capture files to packets to flows to handshakes.
+//! Capture files and interfaces to packets to flows to handshakes.
 
 mod decode;
+mod decrypt;
 mod file;
 mod flows;
 mod fragments;
+mod key_log;
 mod link;
+#[cfg(feature = "live")]
+pub mod live;
 pub mod pipeline;
 mod tcp;
 
 pub use file::{CaptureError, read_capture};
 pub use flows::{Connection, Tracker};
+pub use key_log::KeyLogError;
 pub use link::Link;
 
 /// Microseconds since 1970.

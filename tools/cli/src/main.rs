@@ -2,6 +2,7 @@
 
 mod engine_options;
 mod inputs;
+mod live;
 mod output;
 mod replay;
 mod session;
@@ -16,6 +17,8 @@ use std::{io, process::ExitCode};
 enum Command {
     /// Score every TLS, DTLS and QUIC connection in capture files
     Replay(replay::Options),
+    /// Score connections on a network interface as they happen
+    Live(live::Options),
     /// Train a model on labelled certificates and the shapes
     Train(training::TrainOptions),
     /// Measure what training makes, or a finished model
@@ -25,6 +28,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Replay(options) => replay::run(options),
+        Command::Live(options) => live::run(options),
         Command::Train(options) => training::train(options),
         Command::Evaluate(options) => training::evaluate(options),
     };

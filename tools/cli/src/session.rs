@@ -58,7 +58,8 @@ impl Session {
     ) -> Result<()> {
         let worker = || {
             let mut formatter = eve::Formatter::default();
-            move |connection: Connection| {
+            move |mut connection: Connection| {
+                connection.decrypt();
                 let assessment = self.engine.assess(&observe(&connection));
                 let line = (self.format == Format::Eve)
                     .then(|| formatter.start(&connection, assessment.entry.as_deref()));

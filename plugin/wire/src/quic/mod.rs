@@ -17,13 +17,13 @@ use packet::Kind;
 /// Datagrams in which both hellos, and the encrypted handshake if it is kept, must arrive.
 const MAX_DATAGRAMS: usize = 256;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct CryptoStream {
     pieces: Reorder,
     deframer: Deframer,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Datagrams {
     /// The client's side, and the connection ID from which the Initial keys derive.
     origin: Option<(Side, Vec<u8>)>,

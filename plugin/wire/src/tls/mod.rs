@@ -32,7 +32,7 @@ enum State {
     Stopped,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Stream {
     state: State,
     search: Search,
@@ -48,7 +48,7 @@ struct Stream {
     ssl2_hello: Vec<u8>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Streams {
     streams: [Stream; 2],
     last_speaker: Option<Side>,

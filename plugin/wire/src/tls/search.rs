@@ -13,7 +13,7 @@ const HANDSHAKE_RECORD: u8 = 22;
 /// A record's header and the first byte after it.
 pub type Start = [u8; 6];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Search {
     candidate: Start,
     matched: usize,

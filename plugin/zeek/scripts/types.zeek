@@ -1,0 +1,59 @@
+module Leafscore;
+
+export {
+	## What leafscore makes of a connection or a certificate. The plugin fills each field from
+	## the engine's value of the same name.
+	type Verdict: record {
+		## 0 to 100. Absent when there is no certificate to judge: unseen is never benign.
+		score: count &optional &log;
+		## "benign", "suspicious" from 50, "malicious" from 90, or "unscored".
+		verdict: string &optional &log;
+		## Up to five codes, strongest first.
+		reasons: vector of string &optional &log;
+		## The likeliest tool or family, when there is a clear one.
+		family: string &optional &log;
+		## What was judged: "certificate", "remembered" or "list".
+		basis: string &optional &log;
+		## The SHA-1 of the leaf that was judged.
+		certificate: string &optional &log;
+		## Why the server's certificate was not read.
+		hidden: string &optional &log;
+		## The allow-list entry that matched. No notice is raised.
+		allowed: string &optional &log;
+		## How unusual the connection is for this sensor, as a percentile.
+		anomaly: count &optional &log;
+		## The features that isolated the connection.
+		anomaly_reasons: vector of string &optional &log;
+		## The model's identifier.
+		model: string &optional &log;
+		## The JA3 hash of the client's first hello.
+		ja3: string &optional &log;
+		## The JA4 of the same hello.
+		ja4: string &optional &log;
+
+		## The server name that the client asked for.
+		sni: string &optional;
+		## Each of *reasons* as a phrase.
+		words: vector of string &optional;
+		## The server is behind an HTTP CONNECT or SOCKS proxy, which is the responder.
+		tunnelled: bool &optional;
+		## The TLS server is the connection's originator.
+		server_is_originator: bool &optional;
+		## The chain as DER, when the other nodes of a cluster should hear of it.
+		news: vector of string &optional;
+	};
+
+	## One of the engine's counters.
+	type Count: record {
+		name: string;
+		meaning: string;
+		value: count;
+	};
+
+	type Counts: vector of Count;
+}
+
+redef record connection += {
+	## Set as soon as the handshake is read.
+	leafscore: Verdict &optional;
+};

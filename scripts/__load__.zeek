@@ -1,0 +1,8 @@
+@ifdef ( Leafscore::judged )
+@load ./main
+@load ./notices
+@load ./cluster
+@load ./telemetry
+@else
+@load ./missing-plugin
+@endif

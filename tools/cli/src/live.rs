@@ -1,0 +1,98 @@
+//! `leafscore live`.
+
+use crate::session;
+use anyhow::Result;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The interface to listen on
+    #[arg(long, short, value_name = "NAME")]
+    interface: String,
+
+    /// A BPF filter, as tcpdump takes it
+    #[arg(long, short, value_name = "EXPRESSION")]
+    filter: Option<String>,
+
+    /// See only this host's own traffic
+    #[arg(long, short = 'p')]
+    no_promiscuous: bool,
+
+    #[command(flatten)]
+    session: session::Options,
+}
+
+#[cfg(not(feature = "live"))]
+pub fn run(_: Options) -> Result<ExitCode> {
+    anyhow::bail!("this build cannot capture: install libpcap's headers, and build with `--features live`")
+}
+
+#[cfg(feature = "live")]
+pub fn run(options: Options) -> Result<ExitCode> {
+    use crate::output::message;
+    use anyhow::Context;
+    use leafscore_capture::{Tracker, live::Interface};
+    use leafscore_engine::Keeper;
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    use std::{
+        sync::{
+            Arc,
+            atomic::{AtomicBool, Ordering::Relaxed},
+        },
+        time::{Duration, Instant},
+    };
+
+    const IDLE_PAUSE: Duration = Duration::from_millis(20);
+    /// After a signal, the time for packets that the kernel still holds.
+    const DRAIN: Duration = Duration::from_millis(200);
+    const REPORT_DROPS_EVERY: Duration = Duration::from_secs(60);
+
+    let session = session::Session::start(&options.session)?;
+    let name = || options.interface.clone();
+    let mut interface =
+        Interface::open(&options.interface, options.filter.as_deref(), !options.no_promiscuous)
+            .with_context(name)?;
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        // A second signal ends it even if the output is blocked.
+        signal_hook::flag::register_conditional_default(signal, stop.clone())?;
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    let _keeper = Keeper::start(session.engine.clone(), |notice| message(&notice.to_string()))?;
+    message(&format!("listening on {}", options.interface));
+
+    let mut tracker = Tracker::default();
+    let mut captured = Ok(());
+    // With a worker thread, a slow reader of the output does not at once cost packets.
+    session.run(2, true, |submit| {
+        let (mut stopped, mut reported, mut known_drops) = (None, Instant::now(), 0);
+        while captured.is_ok() && stopped.is_none_or(|since: Instant| since.elapsed() < DRAIN) {
+            match interface.poll() {
+                Ok(Some(packet)) => tracker.add(&packet),
+                Ok(None) => {
+                    std::thread::sleep(IDLE_PAUSE);
+                    tracker.advance(jiff::Timestamp::now().as_microsecond());
+                }
+                Err(error) => captured = Err(error),
+            }
+            if !tracker.finished().is_empty() && submit(tracker.finished()).is_break() {
+                return;
+            }
+            if reported.elapsed() >= REPORT_DROPS_EVERY {
+                reported = Instant::now();
+                let drops = interface.counts().map_or(known_drops, |counts| counts.1);
+                if std::mem::replace(&mut known_drops, drops) != drops {
+                    message(&format!("{drops} packets dropped so far"));
+                }
+            }
+            stopped = stopped.or_else(|| stop.load(Relaxed).then(Instant::now));
+        }
+        tracker.finish_all();
+        _ = submit(tracker.finished());
+    })?;
+    session.summarize(tracker.limits_hit());
+    captured.with_context(name)?;
+    let (received, dropped) = interface.counts()?;
+    message(&format!("{received} packets received, {dropped} dropped"));
+    Ok(ExitCode::SUCCESS)
+}
