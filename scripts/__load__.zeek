@@ -1,3 +1,6 @@
+# Bare mode activates no plugin by itself.
+@load-plugin Leafscore::Engine
+
 @ifdef ( Leafscore::judged )
 @load ./main
 @load ./notices

@@ -12,7 +12,8 @@ hook Telemetry::sync()
 		{
 		if ( item$name !in counters )
 			counters[item$name] = Telemetry::counter_with(Telemetry::register_counter_family(
-			    Telemetry::MetricOpts($prefix="leafscore", $name=item$name, $help_text=item$meaning)));
+			    Telemetry::MetricOpts($prefix="leafscore", $name=item$name, $unit="",
+			    $help_text=item$meaning)));
 
 		Telemetry::counter_set(counters[item$name], item$value);
 		}

@@ -3,6 +3,8 @@
 pub mod certificates;
 pub mod datagrams;
 pub mod net;
+pub mod openssl;
+pub mod peers;
 pub mod programs;
 pub mod tls;
 

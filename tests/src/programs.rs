@@ -163,7 +163,10 @@ impl Scratch {
     /// Suricata with the plugin, these rules, and this text at the end of its configuration.
     pub fn suricata(&self, rules: &str, more_yaml: &str) -> Command {
         let plugin = built("libleafscore_suricata.so");
-        let yaml = format!("{}\nplugins: [{plugin:?}]\n{more_yaml}\n", include_str!("../suricata.yaml"));
+        let yaml = format!(
+            "{}\nplugins: [{plugin:?}]\ndefault-rule-path: .\nrule-files: [test.rules]\n{more_yaml}\n",
+            include_str!("../suricata.yaml")
+        );
         for (name, content) in [
             ("suricata.yaml", yaml.as_str()),
             ("test.rules", rules),
@@ -173,7 +176,7 @@ impl Scratch {
             self.write(name, content);
         }
         let mut command = self.command(suricata(8));
-        command.args(["-c", "suricata.yaml", "-S", "test.rules", "-l", ".", "-k", "none"]);
+        command.args(["-c", "suricata.yaml", "-l", ".", "-k", "none"]);
         command
     }
 

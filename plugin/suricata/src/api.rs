@@ -58,6 +58,7 @@ functions! {
     StringToAppProto(Text) -> u16;
     AppLayerParserGetStateIdByName(u8, u16, Text, u8) -> c_int;
     AppLayerParserGetStateProgress(u8, u16, Opaque, u8) -> c_int;
+    AppLayerParserGetEventsByTx(u8, u16, Opaque) -> Opaque;
     SCAppLayerParserRegisterLogger(u8, u16);
     SSLEnableJA3();
 
@@ -138,8 +139,7 @@ pub enum Severity {
 
 /// Writes to Suricata's log. Works before [`resolve`], and in Suricata 7 too.
 pub fn log(severity: Severity, message: &str) {
-    let message =
-        CString::new(format!("leafscore: {}", message.replace(char::is_control, "?"))).unwrap_or_default();
+    let message = CString::new(message.replace(char::is_control, "?")).unwrap_or_default();
     // SAFETY: the signature is that of Suricata 7 and 8, and the format takes the one string.
     unsafe {
         if let Some(log) = symbol::<unsafe extern "C" fn(c_int, Text, Text, c_int, Text, Text, ...)>("SCLog")

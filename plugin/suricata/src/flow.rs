@@ -5,7 +5,7 @@ use crate::{
     lua::{self, View},
     runtime::{engine, guard},
 };
-use leafscore_core::{ClientHello, Handshake, Hidden, ServerHello, Verdict};
+use leafscore_core::{Chain, ClientHello, Handshake, Hidden, ServerHello, Verdict, verdict::SUSPICIOUS_FROM};
 use leafscore_engine::Observation;
 use std::{
     ffi::{CStr, c_int},
@@ -147,16 +147,23 @@ unsafe fn observe<T>(
     unsafe {
         let progress = (!transaction.is_null())
             .then(|| (api().AppLayerParserGetStateProgress)(TCP, parser.protocol, transaction, TO_CLIENT));
-        let tunnelled = is_tunnelled(flow);
-        let time = Some(time(flow));
+        let has_errors = !transaction.is_null()
+            && !(api().AppLayerParserGetEventsByTx)(TCP, parser.protocol, transaction).is_null();
+        let (tunnelled, time) = (is_tunnelled(flow), Some(time(flow)));
         lua::read(flow, transaction, |view| {
             let address = view.server_address.and_then(|text| str::from_utf8(text).ok()?.parse().ok());
-            let handshake = Handshake { tunnelled, ..handshake(&view, progress.unwrap_or(0), parser) };
-            judge(&Observation {
-                handshake: &handshake,
-                time,
-                server: address.map(|ip| SocketAddr::new(ip, view.server_port)),
-            })
+            let server = address.map(|ip| SocketAddr::new(ip, view.server_port));
+            let mut handshake = Handshake { tunnelled, ..handshake(&view, progress.unwrap_or(0), parser) };
+            // Suricata passes over a leaf that it cannot parse, and takes the next certificate for
+            // it. So after an error, a harmless one proves nothing.
+            if has_errors
+                && handshake.hidden != Some(Hidden::Tls13)
+                && engine().score(&Observation { handshake: &handshake, time, server }).score
+                    < Some(SUSPICIOUS_FROM)
+            {
+                (handshake.chain, handshake.hidden) = (Chain::default(), Some(Hidden::Malformed));
+            }
+            judge(&Observation { handshake: &handshake, time, server })
         })?
     }
 }
@@ -176,9 +183,6 @@ fn handshake(view: &View<'_>, progress: c_int, parser: &TlsParser) -> Handshake 
     let hidden = match progress {
         _ if view.has_leaf => None,
         _ if is_tls13 => Some(Hidden::Tls13),
-        _ if !view.chain.is_empty() => Some(Hidden::Malformed),
-        // The server went past its certificate, and Suricata kept nothing of it.
-        _ if (parser.certificate_done..parser.handshake_done).contains(&progress) => Some(Hidden::Malformed),
         _ if progress == parser.handshake_done && server.is_some() => Some(Hidden::Resumed),
         _ => Some(Hidden::Incomplete),
     };

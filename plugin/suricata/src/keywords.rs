@@ -35,6 +35,7 @@ const TUNNELLED: Field = Field {
     get: |_| None,
 };
 const RULE_TO_CLIENT: u32 = 1 << 20;
+const QUOTES_OPTIONAL: u16 = 1 << 5;
 const MATCH: c_int = 1;
 /// Suricata then stops asking about this connection.
 const NEVER: c_int = 2;
@@ -155,7 +156,7 @@ pub unsafe fn register(tls: TlsParser) {
                 name,
                 description,
                 url: c"".as_ptr(),
-                flags: 0,
+                flags: QUOTES_OPTIONAL,
                 setup,
                 free,
                 matches,

@@ -68,7 +68,7 @@ extern "C" fn refuse() {
         let advice = "Upgrade it, or run `leafscore live` beside it";
         log(
             Severity::Error,
-            &format!("the plugin is off: it needs Suricata 8.0, and this is {version}. {advice}"),
+            &format!("the leafscore plugin is off: it needs Suricata 8.0, and this is {version}. {advice}"),
         );
     });
 }

@@ -43,7 +43,7 @@ pub struct View<'a> {
     pub sni: Option<&'a [u8]>,
     pub ja3: Option<&'a [u8]>,
     pub ja3s: Option<&'a [u8]>,
-    /// Suricata leaves a leaf that it cannot parse out of the chain.
+    /// Suricata parsed a certificate. Those before it that it could not parse are not in `chain`.
     pub has_leaf: bool,
     pub chain: Vec<&'a [u8]>,
 }

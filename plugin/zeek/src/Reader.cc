@@ -18,7 +18,8 @@ static const zeek::Tag& ReaderTag() {
 }
 
 Reader::Reader(Connection* connection)
-    : Analyzer(ReaderTag(), connection), is_udp(connection->ConnTransport() == TRANSPORT_UDP) {
+    : TCP_ApplicationAnalyzer(connection), is_udp(connection->ConnTransport() == TRANSPORT_UDP) {
+    SetAnalyzerTag(ReaderTag());
     leafscore_connection_new(is_udp, &reading);
 }
 
@@ -42,7 +43,7 @@ void Reader::Undelivered(uint64_t, int, bool from_originator) {
 
 void Reader::Done() {
     Finish();
-    Analyzer::Done();
+    TCP_ApplicationAnalyzer::Done();
 }
 
 void Reader::Continue(leafscore_result result) {

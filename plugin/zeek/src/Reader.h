@@ -1,12 +1,14 @@
 #pragma once
 
 #include <leafscore.h>
-#include <zeek/analyzer/Analyzer.h>
+#include <zeek/analyzer/protocol/tcp/TCP.h>
 
 namespace zeek::plugin::Leafscore_Engine {
 
 // Hands a connection's bytes to the handshake reader, and detaches when that is done.
-class Reader final : public analyzer::Analyzer {
+//
+// Zeek casts every child of a TCP session to this base class without checking. On UDP it is inert.
+class Reader final : public analyzer::tcp::TCP_ApplicationAnalyzer {
 public:
     static constexpr const char* NAME = "LEAFSCORE";
 

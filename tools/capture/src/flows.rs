@@ -212,7 +212,9 @@ impl Flow {
             first => {
                 self.is_done
                     && matches!(payload, [22, 3, _, _, _, 1, 0, _, _, 3, ..])
-                    && first.is_some_and(|first| sequence.wrapping_sub(first) > REUSE_DISTANCE)
+                    && first.is_some_and(|first| {
+                        (sequence.wrapping_sub(first) as i32).unsigned_abs() > REUSE_DISTANCE
+                    })
             }
         };
         if is_reused {

@@ -1,8 +1,10 @@
 //! The `leafscore` command: arguments and terminal output.
 
+mod doctor;
 mod engine_options;
 mod inputs;
 mod live;
+mod manual;
 mod output;
 mod replay;
 mod session;
@@ -23,12 +25,19 @@ enum Command {
     Train(training::TrainOptions),
     /// Measure what training makes, or a finished model
     Evaluate(training::EvaluateOptions),
+    /// Check the installed sensors, and say which line fixes what is missing
+    Doctor(doctor::Options),
+    /// Write the man pages and shell completions, for a package
+    #[command(hide = true)]
+    Manual(manual::Options),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Replay(options) => replay::run(options),
         Command::Live(options) => live::run(options),
+        Command::Doctor(options) => doctor::run(options),
+        Command::Manual(options) => manual::run(options),
         Command::Train(options) => training::train(options),
         Command::Evaluate(options) => training::evaluate(options),
     };

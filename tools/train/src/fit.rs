@@ -228,9 +228,7 @@ impl<'a> Trainer<'a> {
                         row: extractor.row(&der, &certificate, &leaf, shape.context, &mut rng),
                         suspect: Some(shape.verdict != Tier::Benign),
                         distinctive: Some(is_malicious),
-                        // Made-up names under a public CA say nothing of how real ones look.
-                        phishing: (shape.verdict == Tier::Benign && !has_policies(&certificate))
-                            .then_some(false),
+                        phishing: (shape.verdict == Tier::Benign).then_some(false),
                         family: shape.family.as_deref().filter(|_| is_malicious),
                     });
                 }
@@ -241,10 +239,6 @@ impl<'a> Trainer<'a> {
             (0..FOLDS).into_par_iter().map(part).collect::<Result<_, Error>>()?;
         Ok(parts.into_iter().flatten().collect())
     }
-}
-
-fn has_policies(certificate: &Certificate<'_>) -> bool {
-    certificate.extensions.has(leafscore_core::x509::Extension::Policies)
 }
 
 /// What each forest says of an example, in the connection in which it was seen.

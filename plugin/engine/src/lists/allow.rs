@@ -141,8 +141,10 @@ impl AllowList {
             }
             ("inspection-ca", path) => self.inspectors.extend(authorities(file, path, loader)?),
             ("key", text) => {
-                let hash =
-                    hex(text).or_else(|| BASE64_STANDARD.decode(text).ok()).filter(|hash| hash.len() == 32);
+                let hash = [hex(text), BASE64_STANDARD.decode(text).ok()]
+                    .into_iter()
+                    .flatten()
+                    .find(|hash| hash.len() == 32);
                 let hash = hash.ok_or("key takes the SHA-256 of a public key, in hex or base64")?;
                 self.keys.entry(hash).or_default().push(place);
             }

@@ -83,7 +83,7 @@ impl Streams {
     pub fn gap(&mut self, conversation: &mut Conversation, side: Side) -> bool {
         let stream = &mut self.streams[side as usize];
         if stream.state == State::Searching {
-            stream.search.take_turn();
+            stream.search.restart();
         } else {
             stream.stop(conversation, side);
         }

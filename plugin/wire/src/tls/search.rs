@@ -29,6 +29,11 @@ impl Search {
         self.since_turn = 0;
     }
 
+    /// For bytes that do not follow on from the last.
+    pub fn restart(&mut self) {
+        (self.since_turn, self.matched) = (0, 0);
+    }
+
     /// Whether the stream opened with a request to an HTTP or SOCKS proxy.
     pub fn asked_proxy(&self) -> bool {
         // SOCKS 4 has its command next, and SOCKS 5 a count of methods. MySQL's length has zeros.

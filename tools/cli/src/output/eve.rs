@@ -92,8 +92,27 @@ fn plain(out: &mut Vec<u8>, name: &str, parts: &[&[u8]]) {
 /// A string from the wire.
 fn text(out: &mut Vec<u8>, name: &str, value: &str) {
     key(out, name);
-    serde_json::to_writer(&mut *out, value).expect("writing to memory cannot fail");
+    json_text(out, value);
     out.push(b',');
+}
+
+/// JSON may be read on a terminal, so this also escapes the controls that JSON itself lets pass.
+pub fn json_text(out: &mut Vec<u8>, value: &str) {
+    let start = out.len();
+    serde_json::to_writer(&mut *out, value).expect("writing to memory cannot fail");
+    if value.bytes().fold(0, u8::max) < 0x7f {
+        return;
+    }
+    for letter in String::from_utf8_lossy(&out.split_off(start)).chars() {
+        if letter >= '\x7f' && letter.escape_debug().len() > 1 {
+            letter
+                .encode_utf16(&mut [0; 2])
+                .iter()
+                .for_each(|unit| out.extend(format!("\\u{unit:04x}").bytes()));
+        } else {
+            out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+        }
+    }
 }
 
 fn colon_hex(out: &mut Vec<u8>, name: &str, bytes: &[u8], alphabet: &[u8; 16]) {

@@ -204,7 +204,7 @@ pub fn extension(spec: &str, key_ids: [&[u8]; 2], issuer: &[u8]) -> Result<Vec<u
             sequence(&[&sequence(&[&oid(&[b"\x2b\x06\x01\x05\x05\x07\x30\x02"]), &address])])
         }
         Extension::CrlPoints => sequence(&[&sequence(&[&element(0xa0, &element(0xa0, &address))])]),
-        Extension::Timestamps => element(4, &[0, 0]),
+        Extension::Timestamps => element(4, &[&[0, 49, 0, 47][..], &[0; 47]].concat()),
         Extension::NetscapeType => element(3, &[6, 0x40]),
         Extension::NetscapeComment => element(0x16, b"Generated Certificate"),
         _ => sequence(&[]),

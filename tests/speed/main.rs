@@ -1,0 +1,35 @@
+//! The benchmarks. `docs/speed.md` has their method and current figures.
+//!
+//! `cargo bench -p leafscore-tests` runs all that the installed peers allow. Names after `--`
+//! choose some. `KEEP_CAPTURES=FOLDER` also writes the captures there, for a profiler.
+
+mod algorithms;
+mod floods;
+mod measure;
+mod sensors;
+mod traffic;
+
+const BENCHMARKS: [(&str, fn()); 8] = [
+    ("replay", sensors::replay),
+    ("suricata", sensors::suricata_plugin),
+    ("zeek", sensors::zeek_plugin),
+    ("forest", algorithms::forest),
+    ("latency", algorithms::latency),
+    ("anomaly", algorithms::anomaly),
+    ("floods", floods::replay),
+    ("endurance", floods::sensors),
+];
+
+fn main() {
+    let chosen: Vec<String> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    // `cargo test --all-targets` runs this too, without `--bench`.
+    if std::env::args().any(|argument| argument == "--bench") {
+        for (name, benchmark) in
+            BENCHMARKS.iter().filter(|entry| chosen.is_empty() || chosen.iter().any(|name| name == entry.0))
+        {
+            println!("\n{name}");
+            benchmark();
+        }
+    }
+}

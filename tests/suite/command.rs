@@ -1,0 +1,193 @@
+//! `leafscore replay` as a user meets it: files, output and failures.
+
+use crate::{column, replay, sha1};
+use leafscore_tests::{
+    certificates::{benign, malicious, mint},
+    net::{Capture, Flow, MSS, START},
+    programs::{Scratch, json_lines, root, succeed, text},
+    tls,
+};
+use std::{io::Write, process::Stdio};
+
+fn two_connections() -> Capture {
+    Capture::of([tls::showing(Some("a.example"), &benign()), tls::showing(None, &malicious())])
+}
+
+/// A pcapng block.
+pub fn block(kind: u32, body: &[u8], word: fn(u32) -> [u8; 4]) -> Vec<u8> {
+    let padded = body.len().next_multiple_of(4);
+    [
+        &word(kind)[..],
+        &word(padded as u32 + 12),
+        body,
+        &vec![0; padded - body.len()],
+        &word(padded as u32 + 12),
+    ]
+    .concat()
+}
+
+/// A section with one interface that counts nanoseconds, some other blocks, and the frames.
+pub fn pcapng(link_type: u16, others: &[u8], frames: &[Vec<u8>], big_endian: bool) -> Vec<u8> {
+    let word: fn(u32) -> [u8; 4] = if big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
+    let pair = |first: u16, second: u16| {
+        if big_endian {
+            word(u32::from(first) << 16 | u32::from(second))
+        } else {
+            word(u32::from(second) << 16 | u32::from(first))
+        }
+    };
+    let section = block(0x0a0d_0d0a, &[word(0x1a2b_3c4d), pair(1, 0), [0xff; 4], [0xff; 4]].concat(), word);
+    let interface = block(1, &[pair(link_type, 0), word(0), pair(9, 1), [9, 0, 0, 0], [0; 4]].concat(), word);
+    let packets = frames.iter().zip(0..).flat_map(|(frame, number)| {
+        let (time, length) = (START as u64 * 1_000_000_000 + number * 50_000, frame.len() as u32);
+        block(
+            6,
+            &[&[0, (time >> 32) as u32, time as u32, length, length].map(word).concat(), &frame[..]].concat(),
+            word,
+        )
+    });
+    [section, interface, others.into(), packets.collect()].concat()
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn the_sample_shows_each_verdict() {
+    let output = succeed(Scratch::default().leafscore(&["replay"]).arg(root().join("examples/sample.pcap")));
+    let verdicts = column(&json_lines(&output.stdout), "verdict").join(" ");
+    assert_eq!(verdicts, "benign benign benign malicious malicious suspicious unscored malicious unscored");
+    assert!(text(&output.stderr).contains("9 connections: 3 malicious, 1 suspicious, 3 benign, 2 unscored"));
+}
+
+#[test]
+fn every_container_gives_the_same_records() {
+    let segments = Flow::number(0).tcp(&tls::showing(Some("a.example"), &malicious()), MSS);
+    let frames: Vec<_> = segments.iter().map(|segment| segment.frame()).collect();
+    let pcap = Capture::default().add(&segments).bytes.clone();
+    let expected = Scratch::with_capture(&pcap).replay(&[]);
+    assert_eq!(expected[0]["timestamp"], "2026-06-01T12:00:00.000150+0000");
+    assert_eq!(expected[0]["leafscore"]["certificate"], sha1(&malicious()));
+
+    let halves = [gzip(&pcap[..500]), gzip(&pcap[500..])].concat();
+    for file in [
+        pcapng(1, &[], &frames, false),
+        pcapng(1, &[], &frames, true),
+        gzip(&pcapng(1, &[], &frames, false)),
+        halves,
+    ] {
+        let scratch = Scratch::with_capture(&file);
+        assert_eq!(scratch.replay(&[]), expected);
+        for arguments in [&["replay"][..], &["replay", "-"], &["replay", "."]] {
+            let input = std::fs::File::open(scratch.path("in.pcap")).unwrap();
+            assert_eq!(json_lines(&succeed(scratch.leafscore(arguments).stdin(input)).stdout), expected);
+        }
+    }
+}
+
+#[test]
+fn a_truncated_capture_gives_its_records_then_the_offset() {
+    let whole = two_connections().bytes;
+    let longer = two_connections().connect(&tls::resumed(None)).bytes[..whole.len() + 30].to_vec();
+    let scratch = Scratch::with_capture(&longer);
+    let output = scratch.leafscore(&["replay", "in.pcap"]).output().unwrap();
+    assert_eq!((output.status.code(), json_lines(&output.stdout).len()), (Some(1), 2));
+    assert!(
+        text(&output.stderr).contains(&format!(
+            "in.pcap: the capture is truncated: the record at byte offset {}",
+            whole.len()
+        ))
+    );
+
+    let compressed = gzip(&whole);
+    scratch.write("in.pcap", &compressed[..compressed.len() - 20]);
+    let output = scratch.leafscore(&["replay", "in.pcap"]).output().unwrap();
+    assert_eq!((output.status.code(), json_lines(&output.stdout).len()), (Some(1), 2));
+    assert!(text(&output.stderr).contains("truncated"));
+}
+
+#[test]
+fn a_bad_file_is_named_and_the_others_are_read() {
+    let scratch = Scratch::with_capture(&two_connections().bytes);
+    let huge_record = [&Capture::default().bytes[..], &[0; 8], &[0xf0; 8], &vec![0; 17 << 20]].concat();
+    let bad: [(&str, &[u8], &str); 6] = [
+        ("notes.txt", b"these are not the packets you are looking for", "not a pcap or pcapng capture"),
+        ("short.txt", b"hello", "not a pcap or pcapng capture"),
+        ("empty", b"", "the file is empty"),
+        ("wifi.pcap", &Capture::new(127).bytes, "unsupported link type 127 (802.11)"),
+        ("usb.pcapng", &pcapng(220, &[], &[vec![0; 64]], false), "unsupported link type 220"),
+        ("huge.pcap", &huge_record, "the capture is damaged at byte offset 24"),
+    ];
+    bad.iter().for_each(|(name, content, _)| _ = scratch.write(name, content));
+    let output = scratch
+        .leafscore(&["replay", "missing"])
+        .args(bad.map(|file| file.0))
+        .arg("in.pcap")
+        .output()
+        .unwrap();
+    assert_eq!((output.status.code(), json_lines(&output.stdout).len()), (Some(1), 2));
+    for (name, _, cause) in bad.into_iter().chain([("missing", &[][..], "No such file")]) {
+        assert!(
+            text(&output.stderr).contains(&format!("{name}: {cause}")),
+            "{name}: {}",
+            text(&output.stderr)
+        );
+    }
+}
+
+#[test]
+fn min_score_keeps_only_scores_that_reach_it() {
+    let scratch = Scratch::with_capture(&two_connections().connect(&tls::resumed(None)).bytes);
+    assert_eq!(column(&scratch.replay(&["--min-score", "90"]), "verdict"), ["malicious"]);
+    assert_eq!(column(&scratch.replay(&["--min-score", "0"]), "verdict"), ["benign", "malicious"]);
+}
+
+#[test]
+fn names_from_the_wire_stay_text() {
+    let name = "a\0b\n\u{1b}[2J\"\u{9b}\u{202e}";
+    let der = mint(
+        r#"library = 'keytool'
+        subject = "CN=a\u0000b\n\u001b[2J\"\u009b\u202e""#,
+    );
+    let capture = Capture::of([tls::showing(Some(name), &der), tls::showing(None, &der)]);
+    let record = &replay(&capture)[0]["tls"];
+    assert_eq!(
+        (record["sni"].as_str(), record["subject"].as_str()),
+        (Some(name), Some(&*format!("CN={name}")))
+    );
+    for format in ["table", "eve"] {
+        let output = text(
+            &succeed(
+                &mut Scratch::with_capture(&capture.bytes)
+                    .leafscore(&["replay", "in.pcap", "--format", format]),
+            )
+            .stdout,
+        );
+        assert!(
+            !output.contains(|letter: char| letter != '\n' && letter.is_control() || letter == '\u{202e}'),
+            "{output:?}"
+        );
+        assert_eq!(output.lines().count(), if format == "table" { 3 } else { 2 });
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_exit_and_a_full_disk_is_not() {
+    let scratch = Scratch::with_capture(&Capture::of((0..3000).map(|_| tls::resumed(None))).bytes);
+    for threads in ["1", "2"] {
+        let mut command = scratch.leafscore(&["replay", "in.pcap", "--threads", threads]);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        drop(child.stdout.take());
+        let output = child.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), String::new()));
+
+        let output = command.stdout(std::fs::File::create("/dev/full").unwrap()).output().unwrap();
+        assert!(
+            !output.status.success()
+                && text(&output.stderr).contains("cannot write the results: No space left")
+        );
+    }
+}

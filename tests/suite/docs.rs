@@ -1,0 +1,161 @@
+//! The parts of the docs, and the schema, that derive from declarations in the code.
+//! Run the tests with `UPDATE=1` to rewrite them.
+
+use leafscore_core::{
+    Reason,
+    features::{self, Origin},
+    verdict::{FIELDS, Kind, MAX_REASONS},
+};
+use leafscore_engine::{Counter, SETTINGS};
+use leafscore_tests::programs::{Scratch, root, succeed, text};
+use serde_json::{Map, json};
+use std::fs;
+
+#[track_caller]
+fn keep_current(path: &str, rewrite: impl FnOnce(&str) -> String) {
+    let old = fs::read_to_string(root().join(path)).unwrap_or_default();
+    let new = rewrite(&old);
+    if std::env::var_os("UPDATE").is_some() {
+        return fs::write(root().join(path), new).unwrap();
+    }
+    assert!(old == new, "{path} is out of date: run the tests with UPDATE=1");
+}
+
+/// Replaces what stands between `<!-- name -->` and `<!-- end -->`.
+fn fill(page: &str, name: &str, content: &str) -> String {
+    let mark = format!("<!-- {name} -->\n");
+    let (before, rest) = page.split_once(&mark).unwrap_or_else(|| panic!("there is no {mark}"));
+    format!("{before}{mark}{content}<!-- end -->{}", rest.split_once("<!-- end -->").unwrap().1)
+}
+
+fn table(header: &str, rows: impl IntoIterator<Item = String>) -> String {
+    let rule = "---|".repeat(header.split('|').count());
+    format!("| {header} |\n|{rule}\n")
+        + &rows.into_iter().map(|row| format!("| {row} |\n")).collect::<String>()
+}
+
+#[test]
+fn fields_reasons_settings_and_counters_are_documented() {
+    keep_current("docs/fields.md", |page| {
+        let fields = FIELDS.iter().map(|field| match field.kind {
+            Kind::OneOf(codes) => {
+                format!("`{}` | {} One of `{}`.", field.name, field.meaning, codes.join("`, `"))
+            }
+            _ => format!("`{}` | {}", field.name, field.meaning),
+        });
+        let page = fill(page, "fields", &table("Field | Meaning", fields));
+        fill(
+            &page,
+            "reasons",
+            &table(
+                "Code | Meaning",
+                Reason::ALL.iter().map(|reason| format!("`{}` | {}", reason.code(), reason.words())),
+            ),
+        )
+    });
+    keep_current("docs/settings.md", |page| {
+        let page = fill(
+            page,
+            "settings",
+            &table("Setting | Meaning", SETTINGS.map(|(name, meaning)| format!("`{name}` | {meaning}"))),
+        );
+        fill(
+            &page,
+            "counters",
+            &table(
+                "Counter | Meaning",
+                Counter::ALL.iter().map(|counter| format!("`{}` | {}", counter.name(), counter.meaning())),
+            ),
+        )
+    });
+}
+
+#[test]
+fn features_are_documented() {
+    let model = leafscore_core::Model::from_bytes(leafscore_engine::EMBEDDED_MODEL).unwrap();
+    keep_current("docs/features.md", |page| {
+        [("imda", Origin::Imda), ("fidelis", Origin::Fidelis), ("ours", Origin::Leafscore)].iter().fold(
+            page.into(),
+            |page: String, (name, origin)| {
+                let rows = features::all()
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, feature)| feature.origin == *origin)
+                    .map(|(place, feature)| {
+                        let reason = model
+                            .selection
+                            .places()
+                            .any(|used| used == place)
+                            .then(|| format!("`{}`", feature.reason.code()));
+                        format!("`{}` | {} | {}", feature.name, feature.meaning, reason.unwrap_or_default())
+                    });
+                fill(&page, name, &table("Feature | Meaning | Reason, if the model uses it", rows))
+            },
+        )
+    });
+}
+
+#[test]
+fn the_schema_follows_the_fields() {
+    let property = |field: &leafscore_core::verdict::Field| {
+        let mut property = match field.kind {
+            Kind::Number => json!({"type": "integer", "minimum": 0, "maximum": 100}),
+            Kind::Text => json!({"type": "string"}),
+            Kind::Hash => json!({"type": "string", "pattern": "^[0-9a-f]{40}$"}),
+            Kind::OneOf(codes) => json!({"enum": codes}),
+            Kind::ListOf([]) => {
+                json!({"type": "array", "items": {"type": "string"}, "maxItems": MAX_REASONS})
+            }
+            Kind::ListOf(codes) => {
+                json!({"type": "array", "items": {"enum": codes}, "maxItems": MAX_REASONS})
+            }
+        };
+        property["description"] = field.meaning.into();
+        (field.name.to_owned(), property)
+    };
+    let schema = json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "The leafscore object of an EVE record",
+        "type": "object",
+        "properties": FIELDS.iter().map(property).collect::<Map<_, _>>(),
+        "required": ["verdict", "model"],
+        "additionalProperties": false,
+    });
+    keep_current("rules/leafscore.schema.json", |_| format!("{schema:#}\n"));
+}
+
+#[test]
+fn zeeks_record_and_settings_follow_the_declarations() {
+    let types = include_str!("../../plugin/zeek/scripts/types.zeek");
+    let logged: Vec<_> = types
+        .lines()
+        .filter(|line| line.ends_with("&log;"))
+        .map(|line| line.trim().trim_end_matches(" &optional &log;"))
+        .collect();
+    let declared = FIELDS.iter().map(|field| match field.kind {
+        Kind::Number => format!("{}: count", field.name),
+        Kind::ListOf(_) => format!("{}: vector of string", field.name),
+        _ => format!("{}: string", field.name),
+    });
+    assert_eq!(logged, declared.chain(["ja3: string".into(), "ja4: string".into()]).collect::<Vec<_>>());
+    assert!(
+        SETTINGS
+            .iter()
+            .all(|(name, _)| include_str!("../../scripts/main.zeek").contains(&format!("\"{name}\"")))
+    );
+}
+
+#[test]
+fn the_examples_are_the_real_ones() {
+    keep_current("docs/c-library.md", |page| {
+        fill(page, "example", &format!("```c\n{}```\n", include_str!("../../ffi/examples/score.c")))
+    });
+    let table = succeed(
+        Scratch::default()
+            .leafscore(&["replay", "--format", "table"])
+            .arg(root().join("examples/sample.pcap")),
+    )
+    .stdout;
+    let from_the_server_on: String = text(&table).lines().map(|line| format!("{}\n", &line[38..])).collect();
+    keep_current("README.md", |page| fill(page, "sample", &format!("```\n{from_the_server_on}```\n")));
+}

@@ -1,0 +1,165 @@
+//! The rule pack, the cookbook, the Sigma rules and the schema.
+
+use crate::suricata::alerts;
+use leafscore_tests::{
+    certificates::{benign, malicious, of_shape, suspicious},
+    net::{Capture, Flow},
+    peers,
+    programs::{Scratch, events, root},
+    tls::{self, Hello},
+};
+
+pub fn pack(name: &str) -> String {
+    std::fs::read_to_string(root().join("rules").join(name)).unwrap()
+}
+
+/// Each certificate outside, inside, and behind a proxy that is inside.
+pub fn placed(der: &[u8]) -> Capture {
+    let mut capture = Capture::default();
+    capture.tcp(Flow::number(0).to("203.0.113.1:443"), &tls::showing(None, der));
+    capture.tcp(Flow::number(1).to("10.9.9.8:443"), &tls::showing(None, der));
+    capture.tcp(Flow::number(2).to("10.9.9.9:3128"), &tls::after(tls::CONNECT, tls::showing(None, der)));
+    capture.tcp(Flow::number(3), &tls::showing(None, &benign()));
+    capture
+}
+
+/// One client's connections to one server, three seconds apart.
+pub fn beacons(count: usize) -> Capture {
+    let (mut capture, turns) = (Capture::default(), tls::showing(None, &malicious()));
+    for number in 0..count {
+        capture.tcp(Flow::number(0).from(&format!("10.0.0.1:{}", 40_000 + number)), &turns).wait(3);
+    }
+    capture
+}
+
+#[test]
+fn paging_rules_fire_on_malicious_only_and_rank_inside_servers_lower() {
+    for options in [&[][..], &["--set", "vars.address-groups.EXTERNAL_NET=any"]] {
+        let records = Scratch::with_capture(&placed(&malicious()).bytes).run_suricata(
+            &pack("leafscore.rules"),
+            "",
+            options,
+        );
+        assert_eq!(alerts(&records), [(1_957_001, 0), (1_957_001, 2), (1_957_002, 1)]);
+        assert_eq!(
+            events(&records, "alert")
+                .iter()
+                .map(|alert| alert["alert"]["severity"].as_u64().unwrap())
+                .collect::<Vec<_>>(),
+            [1, 2, 1]
+        );
+    }
+    assert_eq!(
+        alerts(&Scratch::with_capture(&placed(&suspicious()).bytes).run_suricata(
+            &pack("leafscore.rules"),
+            "",
+            &[]
+        )),
+        []
+    );
+}
+
+#[test]
+fn hunting_rules_look_outside_and_a_tunnel_is_outside() {
+    for (der, sid) in [(suspicious(), 1_957_101), (b"broken".to_vec(), 1_957_105)] {
+        let records = Scratch::with_capture(&placed(&der).bytes).run_suricata(
+            &pack("leafscore-hunting.rules"),
+            "",
+            &[],
+        );
+        assert_eq!(alerts(&records), [(sid, 0), (sid + 1, 2)]);
+    }
+}
+
+#[test]
+fn a_thousand_beacons_give_one_alert_an_hour() {
+    for server_is_inside in [false, true] {
+        let home = [
+            "--set",
+            if server_is_inside {
+                "vars.address-groups.HOME_NET=[10.0.0.0/8,198.18.0.0/15]"
+            } else {
+                "stats.interval=8"
+            },
+        ];
+        let records =
+            Scratch::with_capture(&beacons(1300).bytes).run_suricata(&pack("leafscore.rules"), "", &home);
+        let alerts = alerts(&records);
+        assert!(alerts.len() == 2 && alerts[1].1 > 1000, "{alerts:?}");
+    }
+}
+
+#[test]
+fn drop_stops_every_beacon_and_no_remembered_verdict() {
+    let mut capture = beacons(1000);
+    capture.tcp(Flow::number(0).from("10.0.0.2:50000"), &tls::tls13(&Hello::new(None), 900));
+    let scratch = Scratch::with_capture(&capture.bytes);
+    let records = scratch.run_suricata(
+        &pack("leafscore-drop.rules"),
+        "",
+        &["--simulate-ips", "--set", "outputs.0.eve-log.types.3=flow"],
+    );
+    let dropped: Vec<_> = events(&records, "flow")
+        .iter()
+        .filter(|flow| flow["flow"]["action"] == "drop")
+        .map(|flow| flow["src_ip"].clone())
+        .collect();
+    assert_eq!((dropped, alerts(&records).len()), (vec!["10.0.0.1".into(); 1000], 1));
+    assert_eq!(events(&records, "tls").last().unwrap()["leafscore"]["basis"], "remembered");
+}
+
+#[test]
+fn every_rule_of_the_cookbook_matches_what_it_says() {
+    let page = std::fs::read_to_string(root().join("docs/rules.md")).unwrap();
+    let rules: String =
+        page.lines().filter(|line| line.starts_with("alert ")).map(|line| format!("{line}\n")).collect();
+    let other_client = Hello { ciphers: vec![0x2f], ..Hello::new(Some("cdn.example.net")) };
+    let mut capture = Capture::of([
+        tls::showing(Some("update.example.top"), &suspicious()),
+        tls::full(&other_client, &[of_shape("cobalt-strike-stock", 0)]),
+        tls::showing(Some("update.example.top"), &benign()),
+        tls::tls13(&Hello::new(None), 900),
+        tls::full(&other_client, &[suspicious()]),
+    ]);
+    capture.tcp(
+        Flow { server: Flow::number(1).server, ..Flow::number(5) },
+        &tls::resumed(Some("cdn.example.net")),
+    );
+    let expected = [
+        (1, 0),
+        (1, 4),
+        (2, 1),
+        (2, 5),
+        (3, 1),
+        (3, 5),
+        (4, 5),
+        (5, 3),
+        (6, 0),
+        (6, 4),
+        (7, 0),
+        (8, 0),
+        (10, 0),
+    ];
+    assert_eq!(
+        alerts(&Scratch::with_capture(&capture.bytes).run_suricata(&rules, "", &[])),
+        expected.map(|(sid, flow)| (1_000_000 + sid, flow))
+    );
+}
+
+#[test]
+fn the_sigma_rules_are_valid_and_real_output_fits_the_schema() {
+    let mut capture = crate::anomaly::warmed_up();
+    capture.bytes.extend(&crate::remembered::story().bytes[24..]);
+    let scratch = Scratch::with_capture(&capture.bytes);
+    scratch.write("allow", "198.18.0.1");
+    scratch.run_suricata("", "", &[]);
+    let replayed =
+        scratch.leafscore(&["replay", "in.pcap", "--allow-list", "allow"]).output().unwrap().stdout;
+    let logs = [scratch.write("replay.json", replayed), scratch.path("eve.json")];
+    let Some(checked) =
+        peers::python("check_rules.py", |command| command.arg(root().join("rules")).args(&logs))
+    else {
+        return;
+    };
+    assert!(checked["sigma_rules"] == 4 && checked["verdicts"].as_u64() > Some(1200), "{checked}");
+}

@@ -1,0 +1,119 @@
+//! `leafscore train`, `leafscore evaluate`, and the shapes.
+
+use crate::column;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use leafscore_tests::{
+    certificates::{SHAPES, mint, of_shape},
+    net::Capture,
+    peers,
+    programs::{Scratch, shared, succeed, text},
+    tls,
+};
+use x509_parser::prelude::FromDer;
+
+const NEW_TOOL: &str = "library = 'go'\nsubject = 'O=Nightjar/OU={a-z*6}'\ndays = '77'\n";
+
+fn labelled(count: u64) -> String {
+    let row = |seed| {
+        let (label, shape) = if seed % 4 == 0 { ("Malicious", "dridex") } else { ("benign", "appliance") };
+        format!(
+            "{{\"label\": \"{label}\", \"chain\": [\"{}\"]}}\r\n\r\n",
+            BASE64_STANDARD.encode(of_shape(shape, seed))
+        )
+    };
+    (0..count).map(row).collect()
+}
+
+#[test]
+fn every_shape_gives_der_that_a_strict_parser_takes() {
+    for shape in &SHAPES.all {
+        assert!(!shape.source.is_empty() && !shape.evidence.is_empty());
+        for der in (0..50).map(|seed| of_shape(&shape.name, seed)) {
+            let (rest, certificate) = x509_parser::certificate::X509Certificate::from_der(&der).unwrap();
+            assert!(
+                rest.is_empty()
+                    && certificate.extensions().iter().all(|e| e.parsed_extension().error().is_none()),
+                "{}",
+                shape.name
+            );
+        }
+    }
+}
+
+#[test]
+fn the_committed_model_is_what_training_gives() {
+    let Some(corpus) = shared("corpus") else { return };
+    let scratch = Scratch::default();
+    succeed(scratch.leafscore(&["train", "--output", "model"]).arg(corpus).env("RAYON_NUM_THREADS", "3"));
+    assert!(scratch.read("model") == leafscore_engine::EMBEDDED_MODEL, "retrain, as docs/training.md says");
+}
+
+#[test]
+fn adding_a_family_is_adding_a_file() {
+    let scratch = Scratch::with_capture(&Capture::of([tls::showing(None, &mint(NEW_TOOL))]).bytes);
+    scratch.write("ours.jsonl", labelled(200));
+    scratch.write(
+        "nightjar.toml",
+        format!(
+            "family = 'Nightjar'\nverdict = 'malicious'\nevidence = 'source'\nsource = 'ours'\n{NEW_TOOL}"
+        ),
+    );
+    succeed(&mut scratch.leafscore(&[
+        "train",
+        "ours.jsonl",
+        "--shapes",
+        "nightjar.toml",
+        "--output",
+        "model",
+    ]));
+    assert_eq!(column(&scratch.replay(&[]), "verdict"), ["benign"]);
+    assert_eq!(column(&scratch.replay(&["--model", "model"]), "family"), ["Nightjar"]);
+
+    let report = text(&succeed(&mut scratch.leafscore(&["evaluate", "ours.jsonl", "--model=model"])).stdout);
+    assert!(
+        report.contains("| Private C2 | 50 | 100% (93 to 100) |")
+            && report.contains("| Devices | 150 | 0.0% (0.0 to 2.5) |"),
+        "{report}"
+    );
+}
+
+#[test]
+fn bad_training_input_is_named_and_loses_nothing() {
+    let scratch = Scratch::default();
+    scratch.write("model", "the old model");
+    let shape =
+        |more: &str| format!("verdict = 'benign'\nevidence = ''\nsource = ''\nlibrary = 'go'\n{more}");
+    let cases = [
+        (
+            labelled(1) + "{\"label\": \"benign\", \"chain\": [\"!\"]}",
+            shape("subject = ''"),
+            "rows.jsonl:3: the chain is not base64",
+        ),
+        (labelled(1).replace("Malicious", "evil"), shape("subject = ''"), "rows.jsonl:1: the label \"evil\""),
+        (labelled(1).replace('{', "{\"observed\": \"01/02/2024\", "), shape("subject = ''"), "YYYY-MM-DD"),
+        (String::new(), shape("subject = ''"), "no labelled certificate"),
+        (labelled(1), shape("subjekt = ''"), "shape.toml: unknown key \"subjekt\""),
+        (labelled(1), shape("subject = 'CN={nothing}'"), "shape.toml: there is no pool named \"nothing\""),
+    ];
+    for (rows, shape, cause) in cases {
+        scratch.write("rows.jsonl", rows);
+        scratch.write("shape.toml", shape);
+        let output = scratch
+            .leafscore(&["train", "rows.jsonl", "--shapes", "shape.toml", "-o", "model"])
+            .output()
+            .unwrap();
+        assert!(!output.status.success() && text(&output.stderr).contains(cause), "{}", text(&output.stderr));
+    }
+    assert_eq!(scratch.read("model"), b"the old model");
+}
+
+#[test]
+fn training_and_inference_agree_with_scikit_learn() {
+    let Some(forests) = peers::forests(4, false) else { return };
+    assert!(
+        forests.ours.quality > 0.97 && (forests.ours.quality - forests.theirs.quality).abs() < 0.005,
+        "{forests:?}"
+    );
+    // Our leaves are rounded to one part in 255.
+    assert!(forests.largest_difference < 0.003, "{forests:?}");
+}

@@ -1,0 +1,93 @@
+use super::{Findings, attempt, installed, last_errors};
+use std::{fs, path::Path, process::Command};
+
+pub fn check(program: &Path, configuration: Option<&Path>, scratch: &Path, findings: &mut Findings) {
+    let (runs, printed) = attempt(Command::new(program).arg("-V"));
+    let version = printed
+        .split_whitespace()
+        .skip_while(|word| *word != "version")
+        .nth(1)
+        .unwrap_or("of unknown version");
+    if !runs {
+        return findings.bad("Suricata does not run", &printed);
+    } else if !version.starts_with("8.") {
+        let fix = "Upgrade it, or run this beside it:\n  leafscore live -i INTERFACE >> leafscore.json";
+        return findings.bad(&format!("this is Suricata {version}, and the plugin needs 8.0"), fix);
+    }
+    findings.good(&format!("Suricata {version}"));
+
+    let suricata = || {
+        let mut command = Command::new(program);
+        command.args(configuration.iter().flat_map(|path| [Path::new("-c"), path]));
+        command
+    };
+    let mut replay = suricata();
+    replay.arg("-r").arg(scratch.join("sample.pcap")).arg("-l").arg(scratch).args(["--runmode", "single"]);
+    // The sample must reach neither the sensor's own logs, nor its socket, nor its saved state.
+    let mut overrides = vec![
+        "unix-command.enabled=no".to_owned(),
+        "leafscore.anomaly=no".into(),
+        "logging.outputs.0.console.enabled=yes".into(),
+    ];
+    overrides.extend(attempt(suricata().arg("--dump-config")).1.lines().filter_map(confine_output));
+    let (succeeds, printed) = attempt(replay.args(overrides.iter().flat_map(|setting| ["--set", setting])));
+    if !succeeds {
+        return findings.bad(
+            "Suricata fails on the sample capture; it may need root, or --suricata-config",
+            &last_errors(&printed),
+        );
+    }
+    if !printed.contains("leafscore: the model is") {
+        let plugin = installed("lib/leafscore/libleafscore_suricata.so", "libleafscore_suricata.so");
+        return findings.bad(
+            "Suricata does not load the plugin",
+            &format!("Add to suricata.yaml:\n  plugins:\n    - {plugin}"),
+        );
+    }
+    findings.good("Suricata loads the plugin");
+    for error in printed
+        .lines()
+        .filter_map(|line| line.strip_prefix("E: leafscore: ").or(line.strip_prefix("Error: leafscore: ")))
+    {
+        findings.bad(error, "");
+    }
+
+    let eve = fs::read_to_string(scratch.join("eve.json")).unwrap_or_default();
+    let has = |kind: &str| {
+        eve.lines().any(|line| {
+            line.contains(&format!("\"event_type\":\"{kind}\"")) && line.contains("\"leafscore\":{\"score\"")
+        })
+    };
+    if has("tls") {
+        findings.good("EVE's tls records carry the verdict");
+    } else {
+        findings.bad(
+            "EVE has no tls record with a verdict",
+            "Under eve-log's types in suricata.yaml, add:\n  - tls",
+        );
+    }
+    if has("alert") {
+        findings.good("a malicious certificate raises an alert");
+    } else {
+        let rules = installed("share/leafscore/rules/leafscore.rules", "../../rules/leafscore.rules");
+        findings.bad(
+            "a malicious certificate raises no alert",
+            &format!("Under rule-files in suricata.yaml, add:\n  - {rules}"),
+        );
+    }
+}
+
+/// For a line of `--dump-config` that sends output somewhere, a setting that keeps it here.
+fn confine_output(line: &str) -> Option<String> {
+    let (key, kind) = line.split_once(" = ")?;
+    match key.split('.').collect::<Vec<_>>()[..] {
+        ["outputs", _] if kind == "eve-log" => None,
+        ["outputs", _] => Some(format!("{key}.{kind}.enabled=no")),
+        ["outputs", _, "eve-log", "filename"] => Some(format!("{key}=eve.json")),
+        ["outputs", _, "eve-log", "filetype"] => Some(format!("{key}=regular")),
+        ["outputs", _, "eve-log", "threaded"] | ["logging", "outputs", _, "file" | "syslog", "enabled"] => {
+            Some(format!("{key}=no"))
+        }
+        _ => None,
+    }
+}
