@@ -285,6 +285,9 @@ fn socket_mode_survives_reloads_of_rules_and_model() {
         eventually("the new model", || text(&scratch.read("log")).contains("the model is second"));
     }
     assert_eq!(Vec::from_iter(seen), ["first", "second"]);
+    // A signal during its own clean-up after a capture can hang or crash Suricata by itself.
+    eventually("the clean-up", || text(&scratch.read("log")).matches("Alerts: 1").count() == 2);
+    ask(json!({"command": "pcap-current"}));
     assert!(suricata.stop("TERM"), "{}", text(&scratch.read("log")));
 }
 

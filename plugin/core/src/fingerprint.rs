@@ -92,19 +92,22 @@ impl ServerHello {
 }
 
 fn join_lists(lists: &[&[u16]]) -> String {
-    let mut string = String::with_capacity(lists.iter().map(|list| list.len() * 6 + 1).sum());
-    for (place, list) in lists.iter().enumerate() {
-        if place > 0 {
-            string.push(',');
+    let mut text = Vec::with_capacity(lists.iter().map(|list| list.len() * 6 + 1).sum::<usize>() + 8);
+    for list in lists {
+        for &value in *list {
+            // Copying all eight bytes and cutting back is much faster than copying a few.
+            let digits =
+                [10_000, 1000, 100, 10, 1].map(|unit| u64::from(b'0') + u64::from(value / unit % 10));
+            let packed = digits.iter().rfold(u64::from(b'-'), |packed, digit| packed << 8 | digit);
+            let zeros = 4 - value.checked_ilog10().unwrap_or(0) as usize;
+            text.extend_from_slice(&(packed >> (8 * zeros)).to_le_bytes());
+            text.truncate(text.len() - 2 - zeros);
         }
-        for (place, &value) in list.iter().enumerate() {
-            if place > 0 {
-                string.push('-');
-            }
-            string.push_str(itoa::Buffer::new().format(value));
-        }
+        text.pop_if(|last| *last == b'-');
+        text.push(b',');
     }
-    string
+    text.pop();
+    String::from_utf8(text).unwrap_or_default()
 }
 
 fn parse_lists<const N: usize>(string: &str) -> Option<[Vec<u16>; N]> {

@@ -8,6 +8,7 @@ use crate::{
     x509::{self, Certificate, Field},
 };
 use sha1::{Digest, Sha1};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Separates the names in `Leaf::names`. No host name holds it.
 const SEPARATOR: u8 = 0;
@@ -19,6 +20,8 @@ pub struct Leaf {
     pub not_before: Option<i64>,
     pub not_after: Option<i64>,
     pub(crate) phishing_vote: u16,
+    /// The last vote of the suspect forest, below the connection's features that led to it.
+    last_vote: AtomicU64,
     /// The encoded issuer, then the host names.
     names: Box<[u8]>,
     issuer_length: usize,
@@ -44,6 +47,7 @@ impl Leaf {
             not_before: certificate.not_before,
             not_after: certificate.not_after,
             phishing_vote: 0,
+            last_vote: AtomicU64::new(u64::MAX),
             names: names.into(),
             issuer_length: issuer.len(),
         }
@@ -54,6 +58,22 @@ impl Leaf {
         let mut row = self.row;
         selection.extract_connection(&Connection { leaf: Some(self), handshake, time }, &mut row);
         row
+    }
+
+    /// Spares the vote when the connection looks to the model as the last one did.
+    pub(crate) fn vote_once(&self, row: &Row, selection: &Selection, vote: impl FnOnce() -> u16) -> u16 {
+        let places = selection.connection_places();
+        if places.len() > 3 {
+            return vote();
+        }
+        let context = places.fold(0, |packed, place| packed << 16 | u64::from(row[place] as u16));
+        let last = self.last_vote.load(Relaxed);
+        if last >> 16 == context && last != u64::MAX {
+            return last as u16;
+        }
+        let vote = vote();
+        self.last_vote.store(context << 16 | u64::from(vote), Relaxed);
+        vote
     }
 
     /// Whether a SAN or the common name stands for the host.

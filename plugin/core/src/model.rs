@@ -111,7 +111,7 @@ impl Model {
     /// Judges a leaf from [`Self::examine`] as seen in a handshake at `time`, in Unix seconds.
     pub fn judge(&self, leaf: &Leaf, handshake: &Handshake, time: Option<i64>) -> Verdict {
         let row = leaf.row_in(handshake, time, &self.selection);
-        let suspect = self.forests.suspect.vote(&row);
+        let suspect = leaf.vote_once(&row, &self.selection, || self.forests.suspect.vote(&row));
         let is_suspect = suspect >= self.thresholds.suspect;
         let distinctive = if is_suspect { self.forests.distinctive.vote(&row) } else { 0 };
         let score = Votes { suspect, distinctive, phishing: leaf.phishing_vote }.score(self.thresholds);

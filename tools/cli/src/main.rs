@@ -13,6 +13,10 @@ mod training;
 use clap::Parser;
 use std::{io, process::ExitCode};
 
+/// Replay spends a tenth of its time in glibc's allocator, and more when threads pass memory on.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Judges TLS servers by their certificates, and says why.
 #[derive(Parser)]
 #[command(name = "leafscore", version)]

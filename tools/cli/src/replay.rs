@@ -13,7 +13,7 @@ pub struct Options {
     /// pcap or pcapng files, gzipped or not, or folders of them. "-", or none, reads standard input
     files: Vec<PathBuf>,
 
-    /// Worker threads. The output is the same for any number [default: one for each core, up to 4]
+    /// Worker threads. The output is the same for any number [default: one for each physical core, up to 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
     threads: Option<u8>,
 
@@ -26,7 +26,8 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<ExitCode> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // Two threads of one core would finish little sooner, at twice the cost.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(num_cpus::get_physical());
     let threads = options.threads.map_or(cores.min(MOST_USEFUL_THREADS), usize::from);
     let session = session::Session::start(&options.session)?;
     let mut inputs = Inputs::find(&options.files)?;

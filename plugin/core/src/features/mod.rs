@@ -38,10 +38,13 @@ pub enum Origin {
     Leafscore,
 }
 
+type OfCertificate = fn(&Subject<'_>) -> i16;
+type OfConnection = fn(&Connection<'_>) -> i16;
+
 #[derive(Clone, Copy)]
 pub enum Extractor {
-    Certificate(fn(&Subject<'_>) -> i16),
-    Connection(fn(&Connection<'_>) -> i16),
+    Certificate(OfCertificate),
+    Connection(OfConnection),
 }
 
 /// The input of the features that depend on more than the certificate.
@@ -77,8 +80,8 @@ pub fn find(name: &str) -> Option<usize> {
 /// Some of the features. The others cost nothing and stay missing.
 #[derive(Clone, Default)]
 pub struct Selection {
-    certificate: Vec<(u8, fn(&Subject<'_>) -> i16)>,
-    connection: Vec<(u8, fn(&Connection<'_>) -> i16)>,
+    certificate: Vec<(u8, OfCertificate)>,
+    connection: Vec<(u8, OfConnection)>,
 }
 
 impl Selection {
@@ -103,6 +106,10 @@ impl Selection {
     pub fn places(&self) -> impl Iterator<Item = usize> {
         let certificate = self.certificate.iter().map(|entry| entry.0);
         certificate.chain(self.connection.iter().map(|entry| entry.0)).map(usize::from)
+    }
+
+    pub(crate) fn connection_places(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.connection.iter().map(|entry| entry.0.into())
     }
 
     pub fn extract_certificate(&self, subject: &Subject<'_>, row: &mut Row) {

@@ -6,6 +6,7 @@ pub const BOOLEAN: u8 = 0x01;
 pub const INTEGER: u8 = 0x02;
 pub const OID: u8 = 0x06;
 pub const SEQUENCE: u8 = 0x30;
+const LONG_TAG: u8 = 0x1f;
 
 #[derive(Clone, Copy, Default)]
 pub struct Element<'a> {
@@ -29,12 +30,29 @@ pub struct Elements<'a>(pub &'a [u8]);
 impl<'a> Iterator for Elements<'a> {
     type Item = Element<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<Element<'a>> {
-        let tag = *self.0.first()?;
+        // The library's header parser is a third of the time of a whole certificate, so it gets
+        // only the forms that DER certificates do not use.
+        let (tag, header, length) = match *self.0 {
+            [tag, ..] if tag & LONG_TAG == LONG_TAG => return self.next_unusual(),
+            [tag, length @ ..=0x7f, ..] => (tag, 2, length.into()),
+            [tag, 0x81, length, ..] => (tag, 3, length.into()),
+            [tag, 0x82, high, low, ..] => (tag, 4, usize::from(u16::from_be_bytes([high, low]))),
+            [] => return None,
+            _ => return self.next_unusual(),
+        };
+        let raw = self.0.split_off(..header + length)?;
+        Some(Element { tag, content: &raw[header..], raw })
+    }
+}
+
+impl<'a> Elements<'a> {
+    #[cold]
+    fn next_unusual(&mut self) -> Option<Element<'a>> {
         let (rest, any) = Any::from_ber(self.0).ok()?;
-        let raw = &self.0[..self.0.len() - rest.len()];
-        self.0 = rest;
-        Some(Element { tag, content: any.data, raw })
+        let raw = self.0.split_off(..self.0.len() - rest.len())?;
+        Some(Element { tag: *raw.first()?, content: any.data, raw })
     }
 }
 

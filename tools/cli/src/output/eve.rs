@@ -4,7 +4,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use leafscore_capture::{Connection, SECOND};
-use leafscore_core::{Transport, Verdict, ja3_hash, x509::Certificate};
+use leafscore_core::{ClientHello, Transport, Verdict, ja3_hash, x509::Certificate};
 use leafscore_engine::Entry;
 use sha1::{Digest, Sha1};
 use std::{
@@ -27,8 +27,48 @@ pub fn describe(certificate: &Certificate<'_>) -> Vec<u8> {
     out
 }
 
+/// Most hellos repeat, so their fingerprints are kept as text.
 #[derive(Default)]
-pub struct Formatter {}
+pub struct Formatter {
+    ja3: Memo,
+    ja4: Memo,
+    ja3s: Memo,
+}
+
+/// Texts by the numbers that they were made from. A new one takes its slot over.
+struct Memo {
+    slots: Vec<(Vec<u16>, Vec<u8>)>,
+    key: Vec<u16>,
+    hasher: ahash::RandomState,
+}
+
+impl Default for Memo {
+    fn default() -> Self {
+        Self { slots: vec![Default::default(); 256], key: Vec::new(), hasher: ahash::RandomState::new() }
+    }
+}
+
+impl Memo {
+    fn write(&mut self, out: &mut Vec<u8>, lists: &[&[u16]], render: impl FnOnce(&mut Vec<u8>)) {
+        self.key.clear();
+        for list in lists {
+            self.key.push(list.len() as u16);
+            self.key.extend_from_slice(list);
+        }
+        let slot = self.hasher.hash_one(&self.key) as usize % self.slots.len();
+        let (key, text) = &mut self.slots[slot];
+        if *key != self.key {
+            key.clone_from(&self.key);
+            text.clear();
+            render(text);
+        }
+        out.extend_from_slice(text);
+        // No real hello is this large, and the slots must not all grow to hold one.
+        if key.len() > 1024 {
+            self.slots[slot] = Default::default();
+        }
+    }
+}
 
 impl Formatter {
     /// A line up to where its verdict goes.
@@ -55,11 +95,25 @@ impl Formatter {
             text(out, "sni", &String::from_utf8_lossy(sni));
         }
         if let Some(hello) = &handshake.client {
-            fingerprint(out, "ja3", &hello.ja3());
-            plain(out, "ja4", &[hello.ja4(handshake.transport).as_bytes()]);
+            let ClientHello {
+                version, ciphers, extensions, groups, point_formats, signature_algorithms, ..
+            } = hello;
+            self.ja3.write(out, &[&[*version], ciphers, extensions, groups, point_formats], |out| {
+                fingerprint(out, "ja3", &hello.ja3())
+            });
+
+            let mut sorted = extensions.clone();
+            sorted.sort_unstable();
+            let others = [hello.highest_version.unwrap_or(*version), handshake.transport as u16];
+            let alpn = hello.alpn.map(u16::from_be_bytes);
+            self.ja4.write(out, &[&others, alpn.as_slice(), ciphers, &sorted, signature_algorithms], |out| {
+                plain(out, "ja4", &[hello.ja4(handshake.transport).as_bytes()]);
+            });
         }
         if let Some(hello) = &handshake.server {
-            fingerprint(out, "ja3s", &hello.ja3s());
+            self.ja3s.write(out, &[&[hello.version, hello.cipher], &hello.extensions], |out| {
+                fingerprint(out, "ja3s", &hello.ja3s())
+            });
         }
         let negotiated = handshake.server.as_ref().map(|hello| hello.negotiated);
         version(out, negotiated.or((handshake.transport == Transport::Quic).then_some(0x0304)));
@@ -75,6 +129,7 @@ pub fn finish(out: &mut Vec<u8>, start: &[u8], verdict: &Verdict) -> io::Result<
     out.write_all(b"}\n")
 }
 
+#[inline]
 fn key(out: &mut Vec<u8>, name: &str) {
     out.push(b'"');
     out.extend_from_slice(name.as_bytes());
@@ -82,6 +137,7 @@ fn key(out: &mut Vec<u8>, name: &str) {
 }
 
 /// A string that we made, and that needs no escapes.
+#[inline(always)]
 fn plain(out: &mut Vec<u8>, name: &str, parts: &[&[u8]]) {
     key(out, name);
     out.push(b'"');
