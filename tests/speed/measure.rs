@@ -19,7 +19,6 @@ pub type Program<'a> = &'a dyn Fn(&str) -> Command;
 
 pub fn once(command: &mut Command) -> Cost {
     let start = Instant::now();
-    #[expect(clippy::zombie_processes, reason = "wait4 waits for it")]
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("it starts");
     let usage = child.wait4().expect("it ends");
     assert!(usage.status.success(), "{command:?} failed");

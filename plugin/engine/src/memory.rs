@@ -7,7 +7,6 @@ use crate::Observation;
 use leafscore_core::{Chain, ClientHello, Handshake};
 use quick_cache::{OptionsBuilder, Weighter, sync};
 use std::{
-    hash::{BuildHasher, Hash, Hasher},
     sync::Arc,
 };
 
@@ -73,9 +72,8 @@ impl Memory {
         if self.lifetime == 0 || seen.handshake.tunnelled && sni.is_none() {
             return None;
         }
-        let mut hasher = self.hasher.build_hasher();
-        (seen.server?.ip(), seen.server?.port(), sni.map(<[u8]>::to_ascii_lowercase)).hash(&mut hasher);
-        Some(Visit { key: hasher.finish(), time: seen.time? })
+        let server = (seen.server?.ip(), seen.server?.port(), sni.map(<[u8]>::to_ascii_lowercase));
+        Some(Visit { key: self.hasher.hash_one(server), time: seen.time? })
     }
 
     pub fn recall(&self, visit: Visit) -> Option<Arc<Sighting>> {

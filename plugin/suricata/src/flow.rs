@@ -75,10 +75,10 @@ pub unsafe fn register_storage() {
 /// # Safety
 /// `flow` must be locked by this thread.
 pub unsafe fn mark_http(flow: Opaque) {
-    // SAFETY: the marker is never read through.
-    STORAGE
-        .get()
-        .inspect(|storage| _ = unsafe { (api().FlowSetStorageById)(flow, storage.was_http, dangling_mut()) });
+    if let Some(storage) = STORAGE.get() {
+        // SAFETY: the marker is never read through.
+        unsafe { (api().FlowSetStorageById)(flow, storage.was_http, dangling_mut()) };
+    }
 }
 
 /// # Safety

@@ -26,6 +26,7 @@ pub enum Progress {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "TLS is the common case, and a box would cost an allocation")]
 enum Framing {
     Tls(tls::Streams),
     Dtls(Box<dtls::Datagrams>),

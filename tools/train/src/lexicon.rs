@@ -15,6 +15,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const EPOCHS: usize = 6;
 const LEARNING_RATE: f32 = 0.5;
+/// A false alarm on a site costs more than a missed phishing name.
+const BENIGN_WEIGHT: f32 = 3.0;
 /// Steps of a stored weight in one unit of log-odds.
 const WEIGHT_SCALE: f32 = 32.0;
 /// How many sightings a shorter context counts for in the character model.
@@ -140,7 +142,8 @@ fn host_weights(lessons: &[&Lesson], seed: u64) -> Vec<i8> {
         for &((grams, is_phishing), importance) in &hosts {
             let norm = 1.0 / (grams.len() as f32).sqrt();
             let logit = bias + grams.iter().map(|&gram| weights[usize::from(gram)]).sum::<f32>() * norm;
-            let error = (1.0 / (1.0 + (-logit).exp()) - f32::from(u8::from(*is_phishing))) * importance;
+            let (wanted, cost) = if *is_phishing { (1.0, 1.0) } else { (0.0, BENIGN_WEIGHT) };
+            let error = (1.0 / (1.0 + (-logit).exp()) - wanted) * importance * cost;
             bias -= 0.01 * error;
             for gram in grams.iter().map(|&gram| usize::from(gram)) {
                 squares[gram] += (error * norm).powi(2);

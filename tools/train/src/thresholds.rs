@@ -4,14 +4,14 @@ use crate::corpus::{Example, Kind};
 use leafscore_core::{forest::CERTAIN, model::Votes};
 use std::collections::BTreeMap;
 
-/// The share of each benign kind that a forest may flag. These are about half of the rates that
+/// The share of each benign kind that a forest may flag. These are well under the rates that
 /// the model card promises, which leaves a margin for rows from elsewhere.
 const SUSPECT_BUDGET: [(Kind, f64); 4] =
     [(Kind::Device, 0.015), (Kind::HomeMade, 0.02), (Kind::Web, 0.0005), (Kind::Tor, 0.0)];
 const DISTINCTIVE_BUDGET: [(Kind, f64); 4] =
     [(Kind::Device, 0.0), (Kind::HomeMade, 0.003), (Kind::Web, 0.0), (Kind::Tor, 0.0)];
 const PHISHING_BUDGET: [(Kind, f64); 4] =
-    [(Kind::Device, 0.005), (Kind::HomeMade, 0.005), (Kind::Web, 0.0025), (Kind::Tor, 0.0)];
+    [(Kind::Device, 0.005), (Kind::HomeMade, 0.005), (Kind::Web, 0.003), (Kind::Tor, 0.0)];
 
 /// However quiet the validation rows are, they are few: no threshold goes below these.
 const FLOORS: Votes =

@@ -193,7 +193,7 @@ impl Streams {
 impl Stream {
     fn read_messages(&mut self, conversation: &mut Conversation, side: Side, mut payload: Cursor<'_>) {
         // Nothing in the clear matters after a client's hello, and its Finished is encrypted.
-        while !payload.0.is_empty() && !(self.is_confirmed && conversation.client == Some(side)) {
+        while !(payload.0.is_empty() || self.is_confirmed && conversation.client == Some(side)) {
             let Some(message) = self.deframer.next(&mut payload) else { continue };
             match message {
                 // With an anonymous or pre-shared-key suite, no certificate is coming.
