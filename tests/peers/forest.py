@@ -29,7 +29,7 @@ def compiled_seconds(forest: Any, rows: Any, folder: Path) -> float:
     library = folder / "forest.so"
     model = treelite.sklearn.import_model(forest)
     tl2cgen.export_lib(model, toolchain="gcc", libpath=library, params={"parallel_comp": 8})
-    predictor, batch = tl2cgen.Predictor(library, nthread=1), tl2cgen.DMatrix(rows, dtype="float64")
+    predictor, batch = tl2cgen.Predictor(library, nthread=1), tl2cgen.DMatrix(rows.astype(np.float64))
     return min(timeit.repeat(lambda: predictor.predict(batch), number=1, repeat=20)) / len(rows)
 
 

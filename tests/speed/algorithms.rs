@@ -132,7 +132,6 @@ fn unknown_families(corpus: &leafscore_train::corpus::Corpus) {
 /// OpenSSL serves each real chain after a leaf of ours that is padded to the real leaf's size,
 /// since we hold no real key.
 fn flight_sizes(corpus: &leafscore_train::corpus::Corpus) {
-    use base64::{Engine, prelude::BASE64_STANDARD};
     use leafscore_core::x509::KeyKind;
     let scratch = Scratch::default();
     let keys = [
@@ -151,13 +150,10 @@ fn flight_sizes(corpus: &leafscore_train::corpus::Corpus) {
         );
         leafscore_tests::programs::succeed(scratch.command("openssl").args(request.split(' ')));
         scratch.write("own.key", scratch.read(&format!("{}.key", keys[kind].0)));
-        let pem = |der| {
-            format!(
-                "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
-                BASE64_STANDARD.encode(der)
-            )
-        };
-        scratch.write("chain.pem", example.handshake.chain.iter().skip(1).map(pem).collect::<String>());
+        scratch.write(
+            "chain.pem",
+            example.handshake.chain.iter().skip(1).map(certificates::pem).collect::<String>(),
+        );
         let chain = if example.handshake.chain.len() > 1 { "-cert_chain chain.pem" } else { "" };
         let (_server, port) = scratch.openssl_server("own", &format!("-cipher DEFAULT@SECLEVEL=0 {chain}"));
         read(&scratch.openssl_client(port, "-tls1_3")).flight.map(f64::from)
@@ -180,6 +176,6 @@ fn flight_sizes(corpus: &leafscore_train::corpus::Corpus) {
         "  flights: lone self-signed {}; public chains {}; AUC {:.3}",
         range(&lone),
         range(&public),
-        peers::area_under_curve(&[lone, public].concat(), &labels)
+        leafscore_train::evaluate::area_under_curve(&[lone, public].concat(), &labels)
     );
 }

@@ -5,17 +5,20 @@
 
 mod algorithms;
 mod floods;
+mod logs;
 mod measure;
 mod sensors;
 mod traffic;
 
-const BENCHMARKS: [(&str, fn()); 8] = [
+const BENCHMARKS: [(&str, fn()); 10] = [
     ("replay", sensors::replay),
     ("suricata", sensors::suricata_plugin),
     ("zeek", sensors::zeek_plugin),
     ("forest", algorithms::forest),
     ("latency", algorithms::latency),
     ("anomaly", algorithms::anomaly),
+    ("logs", logs::score),
+    ("hunt", logs::hunt),
     ("floods", floods::replay),
     ("endurance", floods::sensors),
 ];

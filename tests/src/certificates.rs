@@ -32,3 +32,8 @@ pub fn benign() -> Vec<u8> {
 pub fn corpus() -> Option<Corpus> {
     Some(Corpus::load(&[crate::programs::shared("corpus")?]).expect("the corpus loads"))
 }
+
+pub fn pem(der: &[u8]) -> String {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der))
+}

@@ -2,6 +2,7 @@
 
 pub mod certificates;
 pub mod datagrams;
+pub mod logs;
 pub mod net;
 pub mod openssl;
 pub mod peers;

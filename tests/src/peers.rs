@@ -5,13 +5,14 @@ use crate::{
     programs::{Scratch, root, skip, succeed},
 };
 use leafscore_core::{
-    features::{self, Row},
+    features::Row,
     forest::{CERTAIN, Forest, StoredNode},
 };
 use leafscore_engine::anomaly::{DIMENSIONS, Detector, Point, WINDOW};
 use leafscore_train::{
     Trainer,
     corpus::Corpus,
+    evaluate::area_under_curve,
     trees::{self, Growth},
 };
 use rand::RngExt;
@@ -45,24 +46,13 @@ pub fn python(script: &str, arguments: impl FnOnce(&mut Command) -> &mut Command
     serde_json::from_slice(output.stdout.trim_ascii_end().rsplit(|&byte| byte == b'\n').next()?).ok()
 }
 
-fn ask(script: &str, question: &Value) -> Option<Value> {
+pub fn ask(script: &str, question: &Value) -> Option<Value> {
     let scratch = Scratch::default();
     python(script, |command| command.arg(scratch.write("question.json", question.to_string())))
 }
 
-fn numbers(list: &Value) -> Vec<f64> {
+pub fn numbers(list: &Value) -> Vec<f64> {
     list.as_array().into_iter().flatten().filter_map(Value::as_f64).collect()
-}
-
-/// The chance that a positive outscores a negative.
-pub fn area_under_curve(scores: &[f64], labels: &[bool]) -> f64 {
-    let of = |wanted| scores.iter().zip(labels).filter(move |pair| *pair.1 == wanted).map(|pair| *pair.0);
-    let mut negatives: Vec<f64> = of(false).collect();
-    negatives.sort_by(f64::total_cmp);
-    let beaten = |score| {
-        negatives.partition_point(|&other| other < score) + negatives.partition_point(|&other| other <= score)
-    };
-    of(true).map(beaten).sum::<usize>() as f64 / (2 * negatives.len() * of(true).count()) as f64
 }
 
 /// On a stream in eight dimensions: three clusters, and one point in fifty from anywhere.
@@ -106,8 +96,7 @@ pub fn forests(stride: usize, compile: bool) -> Option<Forests> {
     let corpus = Corpus::load(&[]).ok()?;
     let trainer = Trainer::new(&corpus, SHAPES.clone(), 1);
     let matrix = trainer.matrix().ok()?;
-    let places: Vec<usize> =
-        trainer.features.c2.values().flatten().filter_map(|name| features::find(name)).collect();
+    let places: Vec<usize> = trainer.features.c2_places();
     let part = |is_test: bool| -> (Vec<&Row>, Vec<bool>) {
         let rows = matrix.iter().step_by(stride).enumerate().filter(|(at, _)| (at % 5 == 0) == is_test);
         rows.filter_map(|(_, target)| Some((&target.row, target.suspect?))).unzip()

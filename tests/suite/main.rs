@@ -1,9 +1,11 @@
 //! All the tests, in one binary so that they link once.
 
+mod analysis;
 mod anomaly;
 mod c_abi;
 mod captures;
 mod certificates;
+mod collector;
 mod command;
 mod datagrams;
 mod docs;
@@ -12,12 +14,14 @@ mod handshakes;
 mod key_logs;
 mod lists;
 mod live;
+mod logs;
 mod model_file;
 mod model_quality;
 mod packets;
 mod properties;
 mod reload;
 mod remembered;
+mod report;
 mod rules;
 mod streams;
 mod suricata;

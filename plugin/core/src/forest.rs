@@ -88,6 +88,12 @@ impl Forest {
         self.roots.len()
     }
 
+    /// The mean of the roots, from 0 to 1: the vote before any feature is looked at.
+    pub fn prior(&self) -> f64 {
+        self.roots.iter().map(|&root| f64::from(self.nodes[root as usize].value)).sum::<f64>()
+            / (255 * self.trees()) as f64
+    }
+
     /// The mean of the leaves, from 0 to [`CERTAIN`].
     pub fn vote(&self, row: &Row) -> u16 {
         let mut sum = 0;

@@ -112,16 +112,8 @@ impl Model {
     pub fn judge(&self, leaf: &Leaf, handshake: &Handshake, time: Option<i64>) -> Verdict {
         let row = leaf.row_in(handshake, time, &self.selection);
         let suspect = leaf.vote_once(&row, &self.selection, || self.forests.suspect.vote(&row));
-        let is_suspect = suspect >= self.thresholds.suspect;
-        let distinctive = if is_suspect { self.forests.distinctive.vote(&row) } else { 0 };
-        let score = Votes { suspect, distinctive, phishing: leaf.phishing_vote }.score(self.thresholds);
-
-        let deciding = match score {
-            MALICIOUS_FROM.. => Some(&self.forests.distinctive),
-            _ if is_suspect => Some(&self.forests.suspect),
-            SUSPICIOUS_FROM.. => Some(&self.forests.phishing),
-            _ => None,
-        };
+        let score = self.score_given(&row, suspect, leaf.phishing_vote);
+        let deciding = (score >= SUSPICIOUS_FROM).then(|| self.deciding(score, suspect).1);
         Verdict {
             score: Some(score),
             reasons: deciding.map(|forest| reasons(forest, &row)).unwrap_or_default(),
@@ -131,6 +123,30 @@ impl Model {
             certificate: Some(leaf.sha1),
             model: self.id,
             ..Verdict::default()
+        }
+    }
+
+    /// The score of any row of features.
+    pub fn score(&self, row: &Row) -> u8 {
+        self.score_given(row, self.forests.suspect.vote(row), self.forests.phishing.vote(row))
+    }
+
+    /// The forest that a row's reasons come from, and its name.
+    pub fn deciding_forest(&self, row: &Row) -> (&'static str, &Forest) {
+        self.deciding(self.score(row), self.forests.suspect.vote(row))
+    }
+
+    fn score_given(&self, row: &Row, suspect: u16, phishing: u16) -> u8 {
+        let distinctive =
+            if suspect >= self.thresholds.suspect { self.forests.distinctive.vote(row) } else { 0 };
+        Votes { suspect, distinctive, phishing }.score(self.thresholds)
+    }
+
+    fn deciding(&self, score: u8, suspect: u16) -> (&'static str, &Forest) {
+        match score {
+            MALICIOUS_FROM.. => ("distinctive", &self.forests.distinctive),
+            SUSPICIOUS_FROM.. if suspect < self.thresholds.suspect => ("phishing", &self.forests.phishing),
+            _ => ("suspect", &self.forests.suspect),
         }
     }
 

@@ -49,6 +49,7 @@ named! {
     /// What was judged.
     Basis {
         Certificate = "certificate",
+        Fields = "fields",
         Remembered = "remembered",
         List = "list",
     }

@@ -8,7 +8,7 @@ use crate::{
     snapshot::Snapshot,
 };
 use arc_swap::ArcSwap;
-use leafscore_core::{Basis, Handshake, Hidden, Level, Verdict, verdict::Label};
+use leafscore_core::{Basis, Handshake, Hidden, Level, Model, Verdict, verdict::Label};
 use std::{
     net::SocketAddr,
     path::PathBuf,
@@ -92,6 +92,16 @@ impl Engine {
     pub fn score(&self, seen: &Observation<'_>) -> Verdict {
         let snapshot = self.snapshot.load();
         snapshot.judge(snapshot.entry(&seen.handshake.chain, &self.counters).as_deref(), seen)
+    }
+
+    /// Applies the blocklist and the allow-list to a verdict that was made from a log's fields.
+    /// `hash` is the certificate's SHA-1 or SHA-256.
+    pub fn apply_lists(&self, verdict: &mut Verdict, hash: &[u8], issuer: &str, seen: &Observation<'_>) {
+        self.snapshot.load().apply_lists(verdict, hash, issuer, seen);
+    }
+
+    pub fn model(&self) -> Arc<Model> {
+        self.snapshot.load().model.clone()
     }
 
     /// The first half of [`Self::judge`], which may run in any order.

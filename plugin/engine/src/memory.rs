@@ -6,9 +6,7 @@
 use crate::Observation;
 use leafscore_core::{Chain, ClientHello, Handshake};
 use quick_cache::{OptionsBuilder, Weighter, sync};
-use std::{
-    sync::Arc,
-};
+use std::sync::Arc;
 
 const MAX_BYTES: u64 = 16 * 1024 * 1024;
 const USUAL_SIGHTING_BYTES: u64 = 2048;

@@ -94,16 +94,25 @@ impl Snapshot {
 
     fn judge_certificate(&self, entry: &Entry, seen: &Observation<'_>) -> Verdict {
         let mut verdict = self.model.judge(&entry.leaf, seen.handshake, seen.time);
-        if let Some(&family) = self.blocklist.get(&entry.leaf.sha1) {
+        self.apply_blocklist(&mut verdict);
+        if entry.has_risky_ca {
+            add_context(&mut verdict, Reason::RiskyCa);
+        }
+        verdict
+    }
+
+    pub fn apply_lists(&self, verdict: &mut Verdict, hash: &[u8], issuer: &str, seen: &Observation<'_>) {
+        self.apply_blocklist(verdict);
+        verdict.allowed = self.allow.allows(Some(&self.allow.examine_logged(hash, issuer)), seen);
+    }
+
+    fn apply_blocklist(&self, verdict: &mut Verdict) {
+        if let Some(&family) = verdict.certificate.and_then(|sha1| self.blocklist.get(&sha1)) {
             verdict.reasons.truncate(MAX_REASONS - 1);
             verdict.reasons.insert(0, Reason::Listed);
             (verdict.score, verdict.basis) = (Some(LISTED_SCORE), Some(Basis::List));
             verdict.family = family.or(verdict.family);
         }
-        if entry.has_risky_ca {
-            add_context(&mut verdict, Reason::RiskyCa);
-        }
-        verdict
     }
 
     fn lists_ja3(&self, seen: &Observation<'_>) -> bool {

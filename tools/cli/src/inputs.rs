@@ -69,6 +69,16 @@ impl Inputs {
         }
     }
 
+    /// Zeek's x509 logs must be read before the ssl logs that refer to them.
+    pub fn put_first_in_each_folder(&mut self, part: &str) {
+        let has_part = |path: &Path| {
+            path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains(part))
+        };
+        if self.paths.iter().any(|path| has_part(path)) {
+            self.paths.sort_by_cached_key(|path| (path.parent().map(Path::to_owned), !has_part(path)));
+        }
+    }
+
     /// Reads each input in turn. One that fails is reported, and the others are still read.
     pub fn each<E: Display>(
         &mut self,
@@ -92,6 +102,6 @@ impl Inputs {
     fn fail(&mut self, path: &Path, error: impl Display) {
         self.failures += 1;
         let name = if path.to_str() == Some(STANDARD_INPUT) { Path::new("standard input") } else { path };
-        self.bar.suspend(|| output::message(&format!("{}: {error}", name.display())));
+        self.bar.suspend(|| output::message(&format!("{}: {error:#}", name.display())));
     }
 }

@@ -1,5 +1,6 @@
 //! The `leafscore` command: arguments and terminal output.
 
+mod analysis;
 mod doctor;
 mod engine_options;
 mod inputs;
@@ -25,6 +26,20 @@ enum Command {
     Replay(replay::Options),
     /// Score connections on a network interface as they happen
     Live(live::Options),
+    /// Score certificate files and the logs of Zeek or Suricata
+    Score(analysis::score::Options),
+    /// Keep distinct certificates and their sightings in a database
+    Collect(analysis::collect::Options),
+    /// Show why one certificate got its score
+    Explain(analysis::explain::Options),
+    /// Rank the oddest certificates
+    Hunt(analysis::explore::HuntOptions),
+    /// Group certificates, and name what each group shares
+    Cluster(analysis::explore::ClusterOptions),
+    /// Find a certificate's nearest neighbours, and their vote
+    Similar(analysis::explore::SimilarOptions),
+    /// Fit the model to a site's own certificates and labels
+    Adapt(analysis::adapt::Options),
     /// Train a model on labelled certificates and the shapes
     Train(training::TrainOptions),
     /// Measure what training makes, or a finished model
@@ -40,6 +55,13 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Replay(options) => replay::run(options),
         Command::Live(options) => live::run(options),
+        Command::Score(options) => analysis::score::run(options),
+        Command::Collect(options) => analysis::collect::run(options),
+        Command::Explain(options) => analysis::explain::run(options),
+        Command::Hunt(options) => analysis::explore::hunt(options),
+        Command::Cluster(options) => analysis::explore::cluster(options),
+        Command::Similar(options) => analysis::explore::similar(options),
+        Command::Adapt(options) => analysis::adapt::run(options),
         Command::Doctor(options) => doctor::run(options),
         Command::Manual(options) => manual::run(options),
         Command::Train(options) => training::train(options),

@@ -2,9 +2,10 @@
 
 use crate::{
     engine_options::{self, EngineOptions},
-    output::{self, Format, eve, table},
+    output::{self, Format, eve, report, table},
 };
 use anyhow::{Context, Result};
+use leafscore_analyst::{Scorer, records::Record, report::Traffic};
 use leafscore_capture::{Connection, SECOND, pipeline};
 use leafscore_core::Hidden;
 use leafscore_engine::{Counter, Engine, Observation};
@@ -31,6 +32,9 @@ pub struct Options {
     quiet: bool,
 
     #[command(flatten)]
+    report: report::Options,
+
+    #[command(flatten)]
     engine: EngineOptions,
 }
 
@@ -39,6 +43,7 @@ pub struct Session {
     format: Format,
     min_score: Option<u8>,
     quiet: bool,
+    report: report::Options,
 }
 
 impl Session {
@@ -47,7 +52,13 @@ impl Session {
         let mut settings = options.engine.settings()?;
         settings.describe = Some(if format == Format::Eve { eve::describe } else { table::describe });
         let engine = Arc::new(engine_options::start(settings)?);
-        Ok(Self { engine, format, min_score: options.min_score, quiet: options.quiet })
+        Ok(Self {
+            engine,
+            format,
+            min_score: options.min_score,
+            quiet: options.quiet,
+            report: options.report.clone(),
+        })
     }
 
     pub fn run(
@@ -69,9 +80,14 @@ impl Session {
         let mut pending = Vec::with_capacity(2 * OUTPUT_BUFFER);
         let mut has_header = self.format != Format::Table;
         let flush = |pending: &mut Vec<u8>| io::stdout().write_all(pending).map(|()| pending.clear());
+        let mut page =
+            self.report.is_wanted().then(|| (Traffic::default(), Scorer::new(self.engine.clone())));
         let written = pipeline::run(threads, is_live, read, worker, |(connection, assessment, line)| {
             let entry = assessment.entry.clone().filter(|_| self.format == Format::Table);
             let verdict = self.engine.conclude(assessment, &observe(&connection)).verdict;
+            if let Some((traffic, scorer)) = &mut page {
+                traffic.add(scorer, &Record::of_connection(&connection), &verdict);
+            }
             if verdict.score < self.min_score {
                 return Ok(());
             }
@@ -84,7 +100,8 @@ impl Session {
             }
             if is_live || pending.len() >= OUTPUT_BUFFER { flush(&mut pending) } else { Ok(()) }
         });
-        written.and_then(|()| flush(&mut pending)).context("cannot write the results")
+        written.and_then(|()| flush(&mut pending)).context("cannot write the results")?;
+        page.map_or(Ok(()), |(traffic, _)| self.report.write(|| traffic.page()))
     }
 
     pub fn summarize(&self, other_limits: u64) {

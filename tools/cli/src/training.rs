@@ -4,17 +4,18 @@ use crate::output;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use indicatif::ProgressBar;
-use leafscore_core::Model;
-use leafscore_engine::files;
+use leafscore_analyst::{FIELDS_MODEL, compare, embedding::Embedder, report};
+use leafscore_core::{Model, model::StoredModel};
+use leafscore_engine::{EMBEDDED_MODEL, files};
 use leafscore_train::{
-    Trainer,
+    FeatureSets, Trainer,
     corpus::{Corpus, Kind},
-    evaluate::{self, Evaluation, SECTIONS},
+    evaluate::{self, Evaluation, SECTIONS, Table},
     shapes::Shapes,
 };
 use std::{
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitCode,
     time::Duration,
 };
@@ -32,9 +33,21 @@ struct Data {
     /// The same data and seed give the same bytes
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
+
+    /// Use only the fields that sensors' logs hold, as the model does that `score` has for them
+    #[arg(long)]
+    fields: bool,
 }
 
 impl Data {
+    fn trainer<'a>(&self, corpus: &'a Corpus, shapes: Shapes) -> Trainer<'a> {
+        let mut trainer = Trainer::new(corpus, shapes, self.seed);
+        if self.fields {
+            trainer.features = FeatureSets::for_logs();
+        }
+        trainer
+    }
+
     fn load(&self) -> Result<(Corpus, Shapes)> {
         let mut shapes = Shapes::built_in()?;
         self.shapes.iter().try_for_each(|path| shapes.add(path))?;
@@ -62,17 +75,21 @@ pub struct TrainOptions {
 
 pub fn train(options: TrainOptions) -> Result<ExitCode> {
     let (corpus, shapes) = options.data.load()?;
-    let stored = working("training", || Trainer::new(&corpus, shapes, options.data.seed).train())?.stored;
+    save(&working("training", || options.data.trainer(&corpus, shapes).train())?.stored, &options.output)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn save(stored: &StoredModel, path: &Path) -> Result<()> {
     let bytes = stored.to_bytes();
     stored.clone().load()?;
-    files::write(&options.output, &bytes)?;
+    files::write(path, &bytes)?;
     output::message(&format!(
         "wrote {} to {}, {} KiB",
         stored.id,
-        options.output.display(),
+        path.display(),
         bytes.len().div_ceil(1024)
     ));
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 #[derive(clap::Args)]
@@ -87,39 +104,55 @@ pub struct EvaluateOptions {
     /// Train nothing: measure this model file, or the embedded one, on the certificates
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, conflicts_with = "only")]
     model: Option<Option<PathBuf>>,
+
+    /// Put every model of the two papers in one table
+    #[arg(long, conflicts_with_all = ["only", "model", "fields"])]
+    compare: bool,
+
+    /// For the comparison's embeddings: a BERT-like model, by name or folder [default: character n-grams]
+    #[arg(long, value_name = "MODEL", requires = "compare")]
+    language_model: Option<String>,
+
+    #[command(flatten)]
+    report: output::report::Options,
 }
 
 pub fn evaluate(options: EvaluateOptions) -> Result<ExitCode> {
     let (corpus, shapes) = options.data.load()?;
-    if let Some(path) = options.model {
+    let embedded = || Model::from_bytes(if options.data.fields { FIELDS_MODEL } else { EMBEDDED_MODEL });
+    let mut tables = Vec::new();
+    let mut show = |table: Table| write!(io::stdout(), "\n{table}").map(|()| tables.push(table));
+    if let Some(path) = &options.model {
         let model = match path {
             Some(path) => {
-                Model::from_bytes(&files::read(&path)?).with_context(|| path.display().to_string())?
+                Model::from_bytes(&files::read(path)?).with_context(|| path.display().to_string())?
             }
-            None => Model::from_bytes(leafscore_engine::EMBEDDED_MODEL)?,
+            None => embedded()?,
         };
-        write!(io::stdout(), "{}", evaluate::measure(model, corpus.given()))?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    let evaluation =
-        working("training", || Evaluation::new(Trainer::new(&corpus, shapes, options.data.seed)))?;
-    let id = evaluation.model().id;
-    writeln!(
-        io::stdout(),
-        "# Evaluation\n\nWritten by `leafscore evaluate` for the model `{id}`. Ranges are 95% Wilson intervals."
-    )?;
-    for section in SECTIONS
-        .into_iter()
-        .filter(|section| options.only.is_empty() || options.only.iter().any(|name| name == section))
-    {
-        for table in working(section, || evaluation.section(section))? {
-            write!(io::stdout(), "\n{table}")?;
+        show(evaluate::measure(model, corpus.given()))?;
+    } else if options.compare {
+        let embedder = Embedder::new(options.language_model.as_deref())?;
+        show(working("comparing", || {
+            compare::compare(&compare::items(&corpus.examples, &embedded()?, &embedder)?)
+        })?)?;
+    } else {
+        let evaluation = working("training", || Evaluation::new(options.data.trainer(&corpus, shapes)))?;
+        let id = evaluation.model().id;
+        writeln!(
+            io::stdout(),
+            "# Evaluation\n\nWritten by `leafscore evaluate` for the model `{id}`. Ranges are 95% Wilson intervals."
+        )?;
+        let is_chosen =
+            |section: &&str| options.only.is_empty() || options.only.iter().any(|name| name == section);
+        for section in SECTIONS.into_iter().filter(is_chosen) {
+            working(section, || evaluation.section(section))?.into_iter().try_for_each(&mut show)?;
         }
     }
+    options.report.write(|| Ok(report::evaluation(&tables)))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn working<T>(what: &'static str, work: impl FnOnce() -> T) -> T {
+pub fn working<T>(what: &'static str, work: impl FnOnce() -> T) -> T {
     let spinner = ProgressBar::new_spinner().with_message(what);
     spinner.enable_steady_tick(Duration::from_millis(200));
     let result = work();

@@ -1,15 +1,21 @@
 //! Labelled certificates and shapes to a model, and the measurement of that model.
 
+pub mod adapt;
 mod context;
 pub mod corpus;
 pub mod evaluate;
+mod feature_sets;
 mod fit;
 mod lexicon;
+pub mod logged;
 pub mod shapes;
+mod targets;
 mod thresholds;
 pub mod trees;
 
-pub use fit::{Trainer, feature_sets, votes};
+pub use feature_sets::FeatureSets;
+pub use fit::Trainer;
+pub use targets::Target;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;

@@ -86,19 +86,15 @@ struct Split {
     purity: f64,
 }
 
+fn columns(rows: &[&Row], features: &[usize]) -> Vec<Column> {
+    features.par_iter().map(|&feature| Column::new(rows, feature)).collect()
+}
+
 pub fn grow(rows: &[&Row], classes: &[u8], features: &[usize], growth: Growth, seed: u64) -> Grown {
-    let columns: Vec<Column> = features.par_iter().map(|&feature| Column::new(rows, feature)).collect();
+    let columns = columns(rows, features);
     let class_count = classes.iter().max().map_or(0, |&class| usize::from(class)).max(1) + 1;
     let grow_tree = |number: usize| {
-        let mut tree = Tree {
-            columns: &columns,
-            growth,
-            class_count,
-            rng: crate::rng(seed, &format!("tree {number}")),
-            histogram: vec![0; BINS * class_count],
-            candidates: (0..columns.len()).collect(),
-            grown: Grown { nodes: Vec::new(), importance: vec![0.0; BINS] },
-        };
+        let mut tree = Tree::new(&columns, growth, class_count, crate::rng(seed, &format!("tree {number}")));
         let mut counts = vec![0u16; rows.len()];
         for _ in 0..rows.len() {
             counts[tree.rng.random_range(0..rows.len())] += 1;
@@ -118,6 +114,44 @@ pub fn grow(rows: &[&Row], classes: &[u8], features: &[usize], growth: Growth, s
     Grown { nodes: trees.into_iter().flat_map(|tree| tree.nodes).collect(), importance }
 }
 
+/// Grows on each leaf of a two-class forest that gets one of the first `new` rows wrong, and
+/// leaves all else as it is. The other rows stand for what the forest already knows.
+pub fn refine(
+    forest: &[StoredNode],
+    rows: &[&Row],
+    classes: &[u8],
+    new: usize,
+    features: &[usize],
+    growth: Growth,
+) -> Vec<StoredNode> {
+    /// A new row outweighs this many old ones that it cannot be told from.
+    const NEW_ROW_WEIGHT: u16 = 200;
+    let columns = columns(rows, features);
+    let mut tree = Tree::new(&columns, growth, 2, crate::rng(0, "refinement"));
+    let draw =
+        |(row, &class)| Draw { row: row as u32, count: if row < new { NEW_ROW_WEIGHT } else { 1 }, class };
+    let mut pending: Vec<(Vec<Draw>, usize)> = Vec::new();
+    for &node in forest {
+        let (mut draws, depth) =
+            pending.pop().unwrap_or_else(|| (classes.iter().enumerate().map(draw).collect(), 0));
+        match node {
+            StoredNode::Leaf { value }
+                if draws.iter().any(|d| (d.row as usize) < new && d.class != u8::from(value >= 128)) =>
+            {
+                tree.branch(&mut draws, depth, columns.len());
+            }
+            StoredNode::Leaf { .. } => tree.grown.nodes.push(node),
+            StoredNode::Split { feature, threshold, .. } => {
+                tree.grown.nodes.push(node);
+                let (low, high) =
+                    draws.iter().partition(|draw| rows[draw.row as usize][usize::from(feature)] <= threshold);
+                pending.extend([(high, depth + 1), (low, depth + 1)]);
+            }
+        }
+    }
+    tree.grown.nodes
+}
+
 struct Tree<'a> {
     columns: &'a [Column],
     growth: Growth,
@@ -129,7 +163,13 @@ struct Tree<'a> {
     grown: Grown,
 }
 
-impl Tree<'_> {
+impl<'a> Tree<'a> {
+    fn new(columns: &'a [Column], growth: Growth, class_count: usize, rng: Rng) -> Self {
+        let grown = Grown { nodes: Vec::new(), importance: vec![0.0; BINS] };
+        let (histogram, candidates) = (vec![0; BINS * class_count], (0..columns.len()).collect());
+        Self { columns, growth, class_count, rng, histogram, candidates, grown }
+    }
+
     fn branch(&mut self, draws: &mut [Draw], depth: usize, mut varying: usize) {
         let mut totals = vec![0u32; self.class_count];
         draws.iter().for_each(|draw| totals[usize::from(draw.class)] += u32::from(draw.count));

@@ -12,7 +12,7 @@ const MAX_ATTRIBUTES: usize = 256;
 const BMP_STRING: u8 = 0x1e;
 
 /// In the order that OpenSSL, Go and keytool write them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Field {
     Country,
     State,
@@ -86,6 +86,18 @@ impl<'a> Name<'a> {
         Self { raw: name.raw, attributes, damaged: damaged || !sets.0.is_empty() }
     }
 
+    /// A name as a log gives it, without its encoding.
+    pub fn from_values(values: impl IntoIterator<Item = (Field, &'a str)>) -> Self {
+        let attribute = |(field, value): (Field, &'a str)| {
+            let oid = Field::KNOWN.get(field as usize).map_or(&[][..], |known| known.2);
+            Attribute { field, oid, string_type: 0, value: value.into(), joined: false }
+        };
+        Self {
+            attributes: values.into_iter().take(MAX_ATTRIBUTES).map(attribute).collect(),
+            ..Self::default()
+        }
+    }
+
     /// The first value of a field.
     pub fn get(&self, field: Field) -> Option<&str> {
         self.position(field).map(|at| &*self.attributes[at].value)
@@ -115,6 +127,7 @@ impl fmt::Display for Name<'_> {
             let known = Field::KNOWN.get(attribute.field as usize).map(|known| known.1);
             match known.or_else(|| oid2abbrev(&oid, oid_registry()).ok()) {
                 Some(label) => out.write_str(label)?,
+                None if attribute.oid.is_empty() => out.write_str("other")?,
                 None => write!(out, "{oid:?}")?,
             }
             out.write_str("=")?;

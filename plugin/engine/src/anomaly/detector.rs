@@ -1,6 +1,6 @@
 //! One stream of points: learns from each distinct one once, and ranks any point among them.
 
-use super::trees::{Leaves, Masses, Point, Scores, Trees, WINDOW};
+use super::trees::{Cut, Leaves, Masses, NODES, Point, Scores, TREES, Trees, WINDOW};
 use arc_swap::ArcSwapOption;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -54,7 +54,17 @@ pub struct Rating {
     pub percentile: Option<u8>,
 }
 
+impl Rating {
+    /// The normality as a share of the most that there can be.
+    pub fn share(&self) -> f64 {
+        f64::from(self.normality) / (TREES * usize::from(WINDOW) * (NODES - 1)) as f64
+    }
+}
+
 impl Detector {
+    /// The cuts and one window's masses.
+    pub const BYTES: usize = TREES * NODES * (4 + 2);
+
     pub fn new(dimensions: usize, seed: u64) -> Self {
         Self {
             trees: Trees::new(dimensions, seed),
@@ -68,9 +78,9 @@ impl Detector {
         self.trees.leaves(point)
     }
 
-    /// Rates a point, then learns it unless its `identity` was learned before.
-    pub fn observe(&self, leaves: &Leaves, identity: u64) -> Option<Rating> {
-        let rating = self.profile.load().as_ref().map(|profile| {
+    /// `None` until one window has passed.
+    pub fn rate(&self, leaves: &Leaves) -> Option<Rating> {
+        self.profile.load().as_ref().map(|profile| {
             let normality = profile.scores.normality(leaves);
             let more_ordinary =
                 profile.ranked.len() - profile.ranked.partition_point(|&other| other <= normality);
@@ -78,7 +88,12 @@ impl Detector {
                 normality,
                 percentile: (100 * more_ordinary).checked_div(profile.ranked.len()).map(|share| share as u8),
             }
-        });
+        })
+    }
+
+    /// Rates a point, then learns it unless its `identity` was learned before.
+    pub fn observe(&self, leaves: &Leaves, identity: u64) -> Option<Rating> {
+        let rating = self.rate(leaves);
         let (slot, tag) = (&self.learned[identity as usize % SLOTS], (identity >> 32) as u32 | 1);
         // If another thread is learning, this point is learned when it next comes by.
         if slot.load(Relaxed) != tag
@@ -96,6 +111,14 @@ impl Detector {
             .load()
             .as_ref()
             .map(|profile| self.trees.isolation(leaves, &profile.masses))
+            .unwrap_or_default()
+    }
+
+    pub fn loneliest_walk(&self, leaves: &Leaves) -> Vec<Cut> {
+        self.profile
+            .load()
+            .as_ref()
+            .map(|profile| self.trees.loneliest_walk(leaves, &profile.masses))
             .unwrap_or_default()
     }
 

@@ -5,7 +5,7 @@ mod detector;
 mod trees;
 
 pub use detector::{Detector, Rating};
-pub use trees::{DIMENSIONS, Leaves, Point, WINDOW};
+pub use trees::{Cut, DIMENSIONS, Leaves, Point, WINDOW};
 
 use crate::Observation;
 use detector::Saved;
@@ -78,24 +78,58 @@ fn places(axes: &[Axis]) -> impl Iterator<Item = usize> {
     axes.iter().map(|axis| features::find(axis.0).expect("checked by the tests"))
 }
 
-struct Space {
+/// Some features as the dimensions of the unit cube.
+pub struct Space {
     axes: &'static [Axis],
     places: Vec<usize>,
-    detector: Detector,
 }
 
 impl Space {
+    pub fn of_certificates() -> Self {
+        Self::new(&CERTIFICATE_AXES)
+    }
+
     fn new(axes: &'static [Axis]) -> Self {
-        Self { axes, places: places(axes).collect(), detector: Detector::new(axes.len(), SEED) }
+        Self { axes, places: places(axes).collect() }
+    }
+
+    /// Each dimension's feature, by its place in a row.
+    pub fn places(&self) -> &[usize] {
+        &self.places
+    }
+
+    /// The feature's value at a coordinate.
+    pub fn value_at(&self, dimension: usize, coordinate: f32) -> f32 {
+        let (_, low, high) = self.axes[dimension];
+        f32::from(low) + coordinate * f32::from(high - low)
     }
 
     /// A missing value lies at the low end.
-    fn locate(&self, row: &Row) -> Leaves {
+    pub fn point(&self, row: &Row) -> Point {
         let mut point = [0.0; DIMENSIONS];
         for ((coordinate, &(_, low, high)), &place) in point.iter_mut().zip(self.axes).zip(&self.places) {
             *coordinate = f32::from(row[place].clamp(low, high) - low) / f32::from(high - low);
         }
-        self.detector.locate(&point)
+        point
+    }
+
+    pub fn detector(&self) -> Detector {
+        Detector::new(self.axes.len(), SEED)
+    }
+}
+
+struct Stream {
+    space: Space,
+    detector: Detector,
+}
+
+impl Stream {
+    fn new(space: Space) -> Self {
+        Self { detector: space.detector(), space }
+    }
+
+    fn locate(&self, row: &Row) -> Leaves {
+        self.detector.locate(&self.space.point(row))
     }
 }
 
@@ -108,16 +142,16 @@ pub(crate) struct Position {
 }
 
 pub(crate) struct Anomaly {
-    certificates: Space,
-    hidden: Space,
+    certificates: Stream,
+    hidden: Stream,
     hidden_features: Selection,
 }
 
 impl Anomaly {
     pub fn new() -> Self {
         Self {
-            certificates: Space::new(&CERTIFICATE_AXES),
-            hidden: Space::new(&HIDDEN_AXES),
+            certificates: Stream::new(Space::of_certificates()),
+            hidden: Stream::new(Space::new(&HIDDEN_AXES)),
             hidden_features: Selection::of(places(&HIDDEN_AXES)),
         }
     }
@@ -151,11 +185,12 @@ impl Anomaly {
     }
 
     pub fn observe(&self, position: &Position, verdict: &mut Verdict) {
-        let space = if position.has_certificate { &self.certificates } else { &self.hidden };
+        let Stream { space, detector } =
+            if position.has_certificate { &self.certificates } else { &self.hidden };
         verdict.anomaly =
-            space.detector.observe(&position.leaves, position.identity).and_then(|rating| rating.percentile);
+            detector.observe(&position.leaves, position.identity).and_then(|rating| rating.percentile);
         if verdict.anomaly >= Some(EXPLAINED_FROM) {
-            let blame = space.detector.isolation(&position.leaves);
+            let blame = detector.isolation(&position.leaves);
             let mut ranked: Vec<_> = blame.iter().zip(space.axes).filter(|entry| *entry.0 > 0.0).collect();
             ranked.sort_by(|a, b| b.0.total_cmp(a.0));
             let room = verdict.anomaly_reasons.capacity();

@@ -12,11 +12,20 @@ const SIZE_LIMIT: u16 = WINDOW / 10;
 /// No cut falls this near to an end of its range.
 const PADDING: f32 = 0.15;
 /// Nodes are numbered from 1 at the root, so the children of `n` are `2n` and `2n + 1`.
-const NODES: usize = 2 << HEIGHT;
+pub const NODES: usize = 2 << HEIGHT;
 
 pub type Point = [f32; DIMENSIONS];
 /// The leaf that a point reaches in each tree. A leaf's number spells the path to it.
 pub type Leaves = [u16; TREES];
+
+/// One step of a point's way down a tree.
+pub struct Cut {
+    pub dimension: usize,
+    pub at: f32,
+    pub is_high: bool,
+    /// The window's points that came the same way.
+    pub mass: u16,
+}
 
 /// The cuts, which are drawn without seeing any data.
 pub struct Trees(Vec<[(u8, f32); NODES / 2]>);
@@ -56,6 +65,27 @@ impl Trees {
             }
         }
         nodes
+    }
+
+    /// The way down the tree in which the point is left with the least company.
+    pub fn loneliest_walk(&self, leaves: &Leaves, masses: &Masses) -> Vec<Cut> {
+        let walks = leaves.iter().zip(&self.0).zip(masses.0.chunks(NODES)).map(|((&leaf, cuts), masses)| {
+            let cut = |(parent, is_high): (usize, bool)| {
+                let (dimension, at) = cuts[parent];
+                Cut {
+                    dimension: dimension.into(),
+                    at,
+                    is_high,
+                    mass: masses[2 * parent + usize::from(is_high)],
+                }
+            };
+            path(leaf.into()).take_while(|step| masses[step.0] >= SIZE_LIMIT).map(cut).collect::<Vec<_>>()
+        });
+        walks
+            .min_by_key(|walk| {
+                walk.iter().zip(1..).map(|(cut, depth)| u32::from(cut.mass) << depth).sum::<u32>()
+            })
+            .unwrap_or_default()
     }
 
     /// For each dimension, how sharply its cuts parted the point from the mass.

@@ -91,6 +91,16 @@ impl AllowList {
         }
     }
 
+    /// For a certificate of which only a hash and the issuer's name are known.
+    pub fn examine_logged(&self, hash: &[u8], issuer: &str) -> CertificateRules {
+        let issuer = if self.names_issuers { issuer.to_lowercase() } else { String::new() };
+        CertificateRules {
+            anchored: self.certificates.get(hash).cloned().unwrap_or_default(),
+            issuer,
+            is_intercepted: false,
+        }
+    }
+
     /// The first line that allows a connection.
     pub fn allows(&self, certificate: Option<&CertificateRules>, seen: &Observation<'_>) -> Option<Arc<str>> {
         // A tunnel's packets carry the proxy's address, which says nothing of the server.

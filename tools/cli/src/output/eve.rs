@@ -3,13 +3,15 @@
 //! A line is put together from pieces, so that those that repeat are rendered once.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use leafscore_capture::{Connection, SECOND};
+use leafscore_analyst::records::{Evidence, Record};
+use leafscore_capture::{Connection, Micros, SECOND};
 use leafscore_core::{ClientHello, Transport, Verdict, ja3_hash, x509::Certificate};
 use leafscore_engine::Entry;
 use sha1::{Digest, Sha1};
 use std::{
     io::{self, Write},
     net::{IpAddr, SocketAddr},
+    path::Path,
 };
 
 /// The members of the `tls` object that come from the certificate, each followed by a comma.
@@ -78,8 +80,7 @@ impl Formatter {
         let mut line = Vec::with_capacity(768 + entry.map_or(0, |entry| entry.description.len()));
         let out = &mut line;
         out.push(b'{');
-        let seconds = date_time(time / SECOND).unwrap_or_default();
-        plain(out, "timestamp", &[&seconds, b".", &digits::<6>(time % SECOND), b"+0000"]);
+        timestamp(out, *time);
         plain(out, "event_type", &[b"tls"]);
         endpoint(out, ["src_ip", "src_port"], client);
         endpoint(out, ["dest_ip", "dest_port"], server);
@@ -121,6 +122,48 @@ impl Formatter {
         out.extend_from_slice(b"},\"leafscore\":");
         line
     }
+}
+
+/// A record from a log or a file, with the names as its source spelled them.
+pub fn record(out: &mut Vec<u8>, path: &Path, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
+    out.push(b'{');
+    record.time.inspect(|&time| timestamp(out, time));
+    plain(out, "event_type", &[b"tls"]);
+    record.client.inspect(|client| endpoint(out, ["src_ip", "src_port"], client));
+    record.server.inspect(|server| endpoint(out, ["dest_ip", "dest_port"], server));
+    record.sensor.as_ref().inspect(|sensor| text(out, "host", sensor));
+    text(out, "file", &path.to_string_lossy());
+    for (name, value, usual) in [("line", record.line, 0), ("count", record.count, 1)] {
+        if value != usual {
+            number(out, name, value);
+        }
+    }
+    out.extend_from_slice(b"\"tls\":{");
+    match &record.evidence {
+        Evidence::Whole(chain) => {
+            out.extend(chain.leaf().and_then(Certificate::parse).iter().flat_map(describe))
+        }
+        Evidence::Fields(printed) => {
+            text(out, "subject", &printed.subject);
+            text(out, "issuerdn", &printed.issuer);
+        }
+        _ => {}
+    }
+    record.id.as_ref().inspect(|id| text(out, "fingerprint", id));
+    record.sni.as_ref().inspect(|sni| text(out, "sni", sni));
+    out.pop_if(|last| *last == b',');
+    finish(out, b"},\"leafscore\":", verdict)
+}
+
+fn timestamp(out: &mut Vec<u8>, time: Micros) {
+    let seconds = date_time(time.div_euclid(SECOND)).unwrap_or(*b"0000-01-01T00:00:00");
+    plain(out, "timestamp", &[&seconds, b".", &digits::<6>(time.rem_euclid(SECOND)), b"+0000"]);
+}
+
+fn number(out: &mut Vec<u8>, name: &str, value: u64) {
+    key(out, name);
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    out.push(b',');
 }
 
 pub fn finish(out: &mut Vec<u8>, start: &[u8], verdict: &Verdict) -> io::Result<()> {
@@ -199,9 +242,7 @@ fn endpoint(out: &mut Vec<u8>, [address_key, port_key]: [&str; 2], endpoint: &So
     }
     out.pop();
     out.extend_from_slice(b"\",");
-    key(out, port_key);
-    out.extend_from_slice(itoa::Buffer::new().format(endpoint.port()).as_bytes());
-    out.push(b',');
+    number(out, port_key, endpoint.port().into());
 }
 
 fn fingerprint(out: &mut Vec<u8>, name: &str, string: &str) {

@@ -1,6 +1,8 @@
 //! Results go to standard output, and messages to standard error.
 
 pub mod eve;
+pub mod report;
+pub mod rows;
 pub mod table;
 
 use std::io::{self, IsTerminal, Write};

@@ -3,17 +3,17 @@
 mod papers;
 mod report;
 
-pub use report::{Rate, Table};
+pub use report::{Rate, SCORE_COLUMNS, Scores, Table, area_under_curve};
 
 use crate::{
     Error, Trainer, context,
     corpus::{Example, Kind, fold},
     fit::Fitted,
+    logged,
     shapes::{Disguise, Pools, Shape, Tier},
 };
 use leafscore_core::{Chain, Model, Verdict, features, model::Votes, x509::Certificate};
 use rayon::prelude::*;
-use report::{SCORE_COLUMNS, Scores};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Fresh certificates drawn from each shape.
@@ -316,7 +316,10 @@ impl<'a> Evaluation<'a> {
             if disguise == Disguise::ForgedIssuer {
                 handshake.chain = Chain::from_iter([&der, &context::parent_of(&certificate)]);
             }
-            Ok(model.judge(&model.examine(&der, &certificate), &handshake, time).score.unwrap_or(0))
+            Ok(model
+                .judge(&logged::examine(model, &der, &certificate, is_for_logs(model)), &handshake, time)
+                .score
+                .unwrap_or(0))
         };
         (0..DRAWS).map(one).collect()
     }
@@ -329,7 +332,12 @@ pub fn measure(model: Model, examples: &[Example]) -> Table {
 }
 
 pub fn judge(model: &Model, example: &Example) -> Verdict {
-    model.judge(&model.examine(example.der(), &example.certificate()), &example.handshake, example.time)
+    let leaf = logged::examine(model, example.der(), &example.certificate(), is_for_logs(model));
+    model.judge(&leaf, &example.handshake, example.time)
+}
+
+fn is_for_logs(model: &Model) -> bool {
+    model.id.starts_with(logged::MODEL_PREFIX)
 }
 
 fn judge_folds(folds: Vec<(Vec<&Example>, Model)>) -> Judged<'_> {
@@ -346,7 +354,10 @@ fn scores(judged: &Judged<'_>, kinds: &[Kind]) -> Scores {
 fn by_kind(title: &'static str, method: &str, judged: &Judged<'_>) -> Table {
     let mut table = Table::new(title, method, "Certificates", &SCORE_COLUMNS);
     for kind in Kind::ALL {
-        table.add(kind.title(), scores(judged, &[kind]).cells());
+        let scores = scores(judged, &[kind]);
+        table.add(kind.title(), scores.cells());
+        let flagged = |from: u8| scores.0.iter().map(|&score| score >= from).collect::<Rate>().share();
+        table.curves.push((kind.title(), (0..=100).map(flagged).collect()));
     }
     table
 }

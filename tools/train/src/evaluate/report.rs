@@ -78,11 +78,14 @@ impl Scores {
 
 pub const SCORE_COLUMNS: [&str; 3] = ["Rows", "Score ≥ 90", "Score ≥ 50"];
 
+#[derive(serde::Serialize)]
 pub struct Table {
-    title: &'static str,
-    method: String,
-    columns: Vec<&'static str>,
-    rows: Vec<Vec<String>>,
+    pub title: &'static str,
+    pub method: String,
+    pub columns: Vec<&'static str>,
+    pub rows: Vec<Vec<String>>,
+    /// For some rows, the share that reaches each score from 0 to 100.
+    pub curves: Vec<(&'static str, Vec<f64>)>,
 }
 
 impl Table {
@@ -92,7 +95,13 @@ impl Table {
         first: &'static str,
         others: &[&'static str],
     ) -> Self {
-        Self { title, method: method.into(), columns: [&[first], others].concat(), rows: Vec::new() }
+        Self {
+            title,
+            method: method.into(),
+            columns: [&[first], others].concat(),
+            rows: Vec::new(),
+            curves: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, name: &str, cells: impl IntoIterator<Item = String>) {
@@ -108,4 +117,15 @@ impl fmt::Display for Table {
         writeln!(out, "| {} |\n|{}", self.columns.join(" | "), "---|".repeat(self.columns.len()))?;
         self.rows.iter().try_for_each(|row| writeln!(out, "| {} |", row.join(" | ")))
     }
+}
+
+/// The chance that a positive outscores a negative.
+pub fn area_under_curve(scores: &[f64], labels: &[bool]) -> f64 {
+    let of = |wanted| scores.iter().zip(labels).filter(move |pair| *pair.1 == wanted).map(|pair| *pair.0);
+    let mut negatives: Vec<f64> = of(false).collect();
+    negatives.sort_by(f64::total_cmp);
+    let beaten = |score| {
+        negatives.partition_point(|&other| other < score) + negatives.partition_point(|&other| other <= score)
+    };
+    of(true).map(beaten).sum::<usize>() as f64 / (2 * negatives.len() * of(true).count()) as f64
 }

@@ -71,6 +71,9 @@ pub struct Shape {
     pub context: Context,
     #[serde(default = "default_samples")]
     pub samples: usize,
+    /// Only its extensions tell it from an ordinary certificate, and logs do not have them.
+    #[serde(default)]
+    pub needs_extensions: bool,
     #[serde(default)]
     pub telltales: Vec<String>,
     #[serde(default)]

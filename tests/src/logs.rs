@@ -1,0 +1,90 @@
+//! Lines of the logs that `leafscore score` reads, for a given certificate.
+
+use leafscore_core::x509::{Certificate, Field, Name};
+use serde_json::{Map, Value, json};
+
+pub const X509_HEADER: &str = "#separator \\x09\n#path\tx509\n#fields\tts\tfingerprint\tcertificate.version\tcertificate.serial\t\
+    certificate.subject\tcertificate.issuer\tcertificate.not_valid_before\tcertificate.not_valid_after\tcertificate.key_alg\t\
+    certificate.sig_alg\tcertificate.key_type\tcertificate.key_length\tsan.dns\thost_cert\tclient_cert\n";
+pub const CSV_HEADER: &str = "Certificate Chain,JA3,Count\n";
+
+/// Stands in for a hash.
+fn id(number: usize) -> String {
+    format!("{number:040x}")
+}
+
+fn serial(certificate: &Certificate<'_>, separator: &str) -> String {
+    certificate.serial.iter().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().join(separator)
+}
+
+fn reversed(name: &Name<'_>) -> String {
+    let text = name.to_string();
+    text.rsplit(", ").collect::<Vec<_>>().join(",").replace(['\t', '\n'], " ")
+}
+
+pub fn eve(number: usize, certificate: &Certificate<'_>) -> String {
+    let tls = json!({
+        "subject": certificate.subject.to_string(), "issuerdn": certificate.issuer.to_string(),
+        "serial": serial(certificate, ":"), "fingerprint": id(number), "version": "TLS 1.2",
+        "notbefore": "2026-01-01T00:00:00", "notafter": "2027-01-01T00:00:00",
+        "ja3": {"hash": id(number)[8..], "string": "771,49195-49199-49196-49200-52393-52392-156-157-47-53,0-23-65281-10-11-35-16-5-13,29-23-24,0"},
+    });
+    let line = json!({
+        "timestamp": "2026-06-01T12:00:00.000000+0000", "flow_id": number, "event_type": "tls", "proto": "TCP",
+        "src_ip": "10.0.0.1", "src_port": 1024 + number % 60_000, "dest_ip": "203.0.113.7", "dest_port": 443, "tls": tls,
+    });
+    format!("{line}\n")
+}
+
+pub fn x509_tsv(number: usize, certificate: &Certificate<'_>) -> String {
+    let (subject, issuer) = (reversed(&certificate.subject), reversed(&certificate.issuer));
+    let rest =
+        "1767225600.000000\t1798761600.000000\trsaEncryption\tsha256WithRSAEncryption\trsa\t2048\t-\tT\tF";
+    format!(
+        "1780315200.000000\t{}\t3\t{}\t{subject}\t{issuer}\t{rest}\n",
+        id(number),
+        serial(certificate, "")
+    )
+}
+
+pub fn x509_json(number: usize, certificate: &Certificate<'_>) -> String {
+    let line = json!({
+        "ts": 1_780_315_200.0, "fingerprint": id(number), "certificate.version": 3, "certificate.serial": serial(certificate, ""),
+        "certificate.subject": reversed(&certificate.subject), "certificate.issuer": reversed(&certificate.issuer),
+        "certificate.not_valid_before": 1_767_225_600.0, "certificate.not_valid_after": 1_798_761_600.0,
+        "certificate.key_alg": "rsaEncryption", "certificate.sig_alg": "sha256WithRSAEncryption", "host_cert": true, "client_cert": false,
+    });
+    format!("{line}\n")
+}
+
+pub fn csv(number: usize, certificate: &Certificate<'_>) -> String {
+    let labels = [
+        (Field::Country, "C"),
+        (Field::State, "ST"),
+        (Field::Locality, "L"),
+        (Field::Organization, "O"),
+        (Field::Unit, "OU"),
+        (Field::CommonName, "CN"),
+    ];
+    let mut leaf = Map::new();
+    for (role, name) in [("Subject", &certificate.subject), ("Issuer", &certificate.issuer)] {
+        for (field, label) in labels {
+            let value = name.values().find(|value| value.0 == field).map_or("", |value| value.1);
+            leaf.insert(format!("TLSServerCert{role}_{label}"), value.into());
+        }
+    }
+    leaf.insert("TLSServerCertIssuedDate".into(), (1_767_225_600 + number).into());
+    leaf.insert("TLSServerCertExpiryDate".into(), (1_798_761_600 + number).into());
+    let chain = Value::from(vec![leaf]).to_string().replace('"', "\"\"");
+    format!("\"{chain}\",\"771,49195-49199,0-23,29-23,0\",1200\n")
+}
+
+pub type Line = fn(usize, &Certificate<'_>) -> String;
+
+/// Each format's name, header and line.
+pub const FORMATS: [(&str, &str, Line); 4] = [
+    ("eve.json", "", eve),
+    ("x509.log", X509_HEADER, x509_tsv),
+    ("x509.json", "", x509_json),
+    ("imda.csv", CSV_HEADER, csv),
+];

@@ -1,0 +1,173 @@
+//! `leafscore score`.
+
+use crate::{column, score};
+use leafscore_analyst::records;
+use leafscore_core::x509::Certificate;
+use leafscore_tests::{
+    certificates::{SHAPES, benign, malicious, mint, of_shape, pem},
+    logs::{self, FORMATS},
+    net::Capture,
+    programs::{Background, Scratch, eventually, json_lines, shared, succeed, text},
+    tls,
+};
+use rand::RngExt;
+use serde_json::Value;
+use std::{io::Write, ops::ControlFlow, process::Stdio};
+
+#[track_caller]
+fn scored(scratch: &Scratch, files: &[&str]) -> Vec<Value> {
+    json_lines(&succeed(scratch.leafscore(&["score"]).args(files)).stdout)
+}
+
+fn log(header: &str, line: logs::Line) -> String {
+    let ders = [of_shape("asyncrat", 1), benign()];
+    header.to_owned()
+        + &ders
+            .iter()
+            .enumerate()
+            .map(|(number, der)| line(number, &Certificate::parse(der).unwrap()))
+            .collect::<String>()
+}
+
+#[test]
+fn certificate_files_get_the_sensors_verdict() {
+    let (scratch, der) = (Scratch::default(), malicious());
+    scratch.write("one.der", &der);
+    scratch.write(
+        "s_client.txt",
+        format!("CONNECTED(3)\n---\n{}---\n{}", pem(&der), pem(&benign())).replace('\n', "\r\n"),
+    );
+    let records = scored(&scratch, &["one.der", "s_client.txt"]);
+    assert_eq!(column(&records, "verdict"), ["malicious", "malicious", "benign"]);
+    assert_eq!(records[0]["leafscore"]["score"], score(&der).score.unwrap());
+    assert_eq!(column(&records, "basis"), ["certificate"; 3]);
+}
+
+#[test]
+fn each_log_is_read_as_people_save_it() {
+    let scratch = Scratch::default();
+    for (name, header, line) in FORMATS {
+        let clean = log(header, line);
+        let mut zipped = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        zipped.write_all(clean.as_bytes()).unwrap();
+        let wide = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let spaced = format!("\u{feff}\r\n{}", clean.replace('\n', "\r\n\r\n"));
+        for content in [clean.into_bytes(), zipped.finish().unwrap(), wide, spaced.into_bytes()] {
+            scratch.write(name, content);
+            let records = scored(&scratch, &[name]);
+            assert_eq!(column(&records, "verdict"), ["malicious", "benign"], "{name}");
+            assert_eq!(column(&records, "basis"), ["fields"; 2], "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_line_is_named_and_the_rest_is_scored() {
+    let scratch = Scratch::default();
+    scratch
+        .write("eve.json", log("", logs::eve).replacen('\n', "\n{\"event_type\":\"dns\"}\n{\"tls\": \n", 1));
+    let output = scratch.leafscore(&["score", "eve.json"]).output().unwrap();
+    assert!(!output.status.success() && text(&output.stderr).starts_with("leafscore: eve.json:3: "));
+    assert_eq!(column(&json_lines(&output.stdout), "verdict"), ["malicious", "benign"]);
+}
+
+#[test]
+fn a_record_comes_out_of_a_pipe_before_the_next_goes_in() {
+    let scratch = Scratch::default();
+    let out = std::fs::File::create(scratch.path("out")).unwrap();
+    let mut filter = Background::start(scratch.leafscore(&["score"]).stdin(Stdio::piped()).stdout(out));
+    filter.0.stdin.as_mut().unwrap().write_all(log("", logs::eve).as_bytes()).unwrap();
+    eventually("both are scored", || text(&scratch.read("out")).matches('\n').count() == 2);
+}
+
+#[test]
+fn csv_cells_are_never_formulas() {
+    let scratch = Scratch::with_capture(&Capture::of([tls::showing(Some("=1+1;@x"), &malicious())]).bytes);
+    let output = text(&succeed(&mut scratch.leafscore(&["score", "in.pcap", "--format", "csv"])).stdout);
+    assert!(output.starts_with("file,line,time,") && output.contains(",'=1+1;'@x,"), "{output}");
+}
+
+#[test]
+fn the_real_sensors_logs_get_the_same_verdicts() {
+    let escapes = mint("library = 'go'\nsubject = 'C=DE/O=Müller, Sohn + \"Co\"/OU=a=b/CN=nas'");
+    let ders =
+        SHAPES.all.iter().flat_map(|shape| (0..3).map(|seed| of_shape(&shape.name, seed))).chain([escapes]);
+    let scratch = Scratch::with_capture(&Capture::of(ders.map(|der| tls::showing(None, &der))).bytes);
+    let by_client = |files: &[&str]| {
+        let records =
+            scored(&scratch, files).into_iter().filter(|record| record["leafscore"]["basis"] == "fields");
+        let rows = records
+            .filter_map(|record| Some((format!("{}{}", record.get("src_ip")?, record["src_port"]), record)));
+        rows.collect::<std::collections::BTreeMap<_, _>>()
+    };
+    scratch.run_suricata("", "", &[]);
+    let suricata = by_client(&["eve.json"]);
+    assert!(suricata.len() > 2 * SHAPES.all.len());
+    let Some(_) = scratch.zeek() else { return };
+    for format in ["F", "T"] {
+        succeed(scratch.command("zeek").args([
+            "-C",
+            "-r",
+            "in.pcap",
+            &format!("LogAscii::use_json={format}"),
+        ]));
+        let zeek = by_client(&["ssl.log", "x509.log"]);
+        let pairs: Vec<_> =
+            suricata.iter().filter_map(|(client, theirs)| Some((theirs, zeek.get(client)?))).collect();
+        assert!(pairs.len() > 2 * SHAPES.all.len());
+        let differing: Vec<_> =
+            pairs.iter().filter(|(a, b)| a["leafscore"]["score"] != b["leafscore"]["score"]).collect();
+        assert!(differing.is_empty(), "{}", serde_json::to_string(&differing).unwrap());
+    }
+}
+
+#[test]
+fn fields_alone_find_real_malware_and_spare_a_real_network() {
+    let Some(fields) = shared("corpus/fields") else { return };
+    let scratch = Scratch::default();
+    let flagged = |file: &str, label: &str| {
+        let rows = json_lines(&succeed(scratch.command("zcat").arg(fields.join(file))).stdout);
+        scratch.write(
+            "rows",
+            rows.iter().filter(|row| row["label"] == label).map(|row| format!("{row}\n")).collect::<String>(),
+        );
+        (scored(&scratch, &["rows", "--min-score", "50"]).len(), scored(&scratch, &["rows"]).len())
+    };
+    let (malware, benign) =
+        (flagged("malware-captures.jsonl.gz", "malicious"), flagged("exercise-network.jsonl.gz", "benign"));
+    assert!(100 * malware.0 >= 75 * malware.1 && 100 * benign.0 <= 4 * benign.1, "{malware:?} {benign:?}");
+}
+
+#[test]
+fn the_committed_fields_model_is_what_training_gives() {
+    let Some(corpus) = shared("corpus") else { return };
+    let scratch = Scratch::default();
+    succeed(scratch.leafscore(&["train", "--fields", "--output", "model"]).arg(corpus));
+    assert!(scratch.read("model") == leafscore_analyst::FIELDS_MODEL, "retrain, as docs/training.md says");
+}
+
+#[test]
+fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
+    let mut scorer =
+        leafscore_analyst::Scorer::new(leafscore_engine::Engine::new(Default::default()).0.into());
+    let mut rng = leafscore_train::rng(0, "damage");
+    let samples = FORMATS.map(|(_, header, line)| log(header, line));
+    for sample in samples.iter().chain([&(pem(&malicious()) + &pem(&benign()))]) {
+        for _ in 0..1500 {
+            let mut tail = sample.clone().into_bytes();
+            for _ in 0..rng.random_range(1..6) {
+                let at = rng.random_range(0..tail.len());
+                tail[at] =
+                    if rng.random() { rng.random() } else { b"\\\",=\t-9{[\n"[rng.random_range(0..10)] };
+            }
+            let mut verdicts = Vec::new();
+            _ = records::read("-".as_ref(), &mut &[sample.as_bytes(), &tail].concat()[..], &mut |event| {
+                if let records::Event::Record(record) = event {
+                    verdicts.push(scorer.score(&record).level().code());
+                }
+                ControlFlow::Continue(())
+            });
+            assert_eq!(verdicts[0], "malicious");
+        }
+    }
+}

@@ -1,0 +1,349 @@
+//! Every input as one stream of records. The kind of a file is told from its content.
+
+mod certificates;
+mod imda;
+mod json;
+mod names;
+mod time;
+mod zeek;
+
+pub use names::Spelling;
+
+use leafscore_capture::{Connection, Item, Micros, SECOND, Tracker, read_capture};
+use leafscore_core::{Chain, Hidden};
+use leafscore_train::logged::Logged;
+use serde::{Deserialize, Serialize};
+use sha1::{Digest, Sha1};
+use std::{
+    borrow::Cow,
+    io::{self, BufRead, BufReader, Read},
+    net::SocketAddr,
+    ops::ControlFlow,
+    path::Path,
+};
+
+/// A record with a post-quantum chain takes a twentieth of this.
+const MAX_LINE: usize = 4 * 1024 * 1024;
+/// The start of a file, in which a title may stand before what tells its kind.
+const SNIFFED: usize = 16 * 1024;
+
+/// A certificate's fields as a log prints them.
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub struct Printed<'a> {
+    pub subject: Cow<'a, str>,
+    pub issuer: Cow<'a, str>,
+    pub spelling: Spelling,
+    pub serial: Option<Cow<'a, str>>,
+    pub not_before: Option<i64>,
+    pub not_after: Option<i64>,
+}
+
+impl Printed<'_> {
+    pub fn parse(&self) -> Logged {
+        let serial = self.serial.as_ref().and_then(|serial| {
+            let digits: String = serial.chars().filter(char::is_ascii_hexdigit).collect();
+            const_hex::decode(format!("{digits:0>width$}", width = digits.len().next_multiple_of(2))).ok()
+        });
+        Logged {
+            subject: names::parse(&self.subject, self.spelling),
+            issuer: names::parse(&self.issuer, self.spelling),
+            has_whole_names: self.spelling != Spelling::Unordered,
+            serial,
+            not_before: self.not_before,
+            not_after: self.not_after,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Evidence<'a> {
+    Whole(Chain),
+    Fields(Printed<'a>),
+    /// The certificate is the x509.log row with the record's `id`.
+    Elsewhere,
+    Hidden(Hidden),
+}
+
+impl Evidence<'_> {
+    pub fn into_owned(self) -> Evidence<'static> {
+        match self {
+            Self::Whole(chain) => Evidence::Whole(chain),
+            Self::Elsewhere => Evidence::Elsewhere,
+            Self::Hidden(why) => Evidence::Hidden(why),
+            Self::Fields(Printed { subject, issuer, spelling, serial, not_before, not_after }) => {
+                Evidence::Fields(Printed {
+                    subject: own(subject),
+                    issuer: own(issuer),
+                    serial: serial.map(own),
+                    spelling,
+                    not_before,
+                    not_after,
+                })
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Record<'a> {
+    /// Zero where the input has no lines.
+    pub line: u64,
+    pub time: Option<Micros>,
+    pub client: Option<SocketAddr>,
+    pub server: Option<SocketAddr>,
+    pub sni: Option<Cow<'a, str>>,
+    pub sensor: Option<Cow<'a, str>>,
+    /// The certificate's hash, or Zeek's file ID, as the log has it.
+    pub id: Option<Cow<'a, str>>,
+    /// The connections that it stands for. x509.log lists a certificate, and so stands for none.
+    pub count: u64,
+    /// The latest of them, where they are several.
+    pub last: Option<Micros>,
+    /// The server is behind a proxy, whose address `server` is.
+    pub tunnelled: bool,
+    pub evidence: Evidence<'a>,
+}
+
+impl<'a> Record<'a> {
+    pub fn new(line: u64, evidence: Evidence<'a>) -> Self {
+        Self {
+            line,
+            time: None,
+            client: None,
+            server: None,
+            sni: None,
+            sensor: None,
+            id: None,
+            count: 1,
+            last: None,
+            tunnelled: false,
+            evidence,
+        }
+    }
+
+    pub fn of_connection(connection: &Connection) -> Self {
+        let Connection { time, client, server, handshake, .. } = connection;
+        let sni = handshake.sni().map(|sni| own(String::from_utf8_lossy(sni)));
+        let (time, client, server) = (Some(*time), Some(*client), Some(*server));
+        let evidence = handshake.hidden.map_or(Evidence::Whole(handshake.chain.clone()), Evidence::Hidden);
+        Self { time, client, server, sni, tunnelled: handshake.tunnelled, ..Self::new(0, evidence) }
+    }
+
+    pub fn seconds(&self) -> Option<i64> {
+        self.time.map(|time| time.div_euclid(SECOND))
+    }
+
+    /// What tells this certificate from others: the log's hash, else our own.
+    pub fn certificate_id(&self) -> Option<String> {
+        match (&self.id, &self.evidence) {
+            (_, Evidence::Hidden(_)) => None,
+            (Some(id), _) if id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b':') => {
+                Some(id.replace(':', "").to_ascii_lowercase())
+            }
+            (Some(id), _) => Some(id.to_string()),
+            (None, Evidence::Whole(chain)) => chain.leaf().map(|der| const_hex::encode(Sha1::digest(der))),
+            (None, Evidence::Fields(printed)) => Some(format!(
+                "fields-{}",
+                const_hex::encode(&Sha1::digest(serde_json::to_vec(printed).ok()?)[..12])
+            )),
+            (None, Evidence::Elsewhere) => None,
+        }
+    }
+
+    /// The same for a record that is read again, from whichever copy of its file.
+    pub fn identity(&self) -> i64 {
+        let Self { time, client, server, sni, sensor, count, .. } = self;
+        // Without a time, only its place in the file tells a record from a like one.
+        let line = time.is_none().then_some(self.line);
+        let facts =
+            serde_json::to_vec(&(time, line, client, server, sni, sensor, count, self.certificate_id()))
+                .unwrap_or_default();
+        i64::from_le_bytes(*Sha1::digest(facts).first_chunk().expect("a hash has twenty bytes"))
+    }
+
+    pub fn into_owned(self) -> Record<'static> {
+        let Self { line, time, client, server, sni, sensor, id, count, last, tunnelled, evidence } = self;
+        let [sni, sensor, id] = [sni, sensor, id].map(|text| text.map(own));
+        Record {
+            line,
+            time,
+            client,
+            server,
+            sni,
+            sensor,
+            id,
+            count,
+            last,
+            tunnelled,
+            evidence: evidence.into_owned(),
+        }
+    }
+}
+
+fn own(text: Cow<'_, str>) -> Cow<'static, str> {
+    text.into_owned().into()
+}
+
+pub enum Event<'a> {
+    Record(Record<'a>),
+    /// The line's number and what is wrong with it. Reading goes on.
+    BadLine(u64, String),
+    /// All that has arrived is read, and more may be a while.
+    Idle,
+}
+
+pub type Visit<'v> = dyn FnMut(Event<'_>) -> ControlFlow<()> + 'v;
+
+/// Reads a capture, a log, certificates, or the collector's database, gzipped or not.
+pub fn read(path: &Path, input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
+    let (start, mut input) = peek(input, |start| start.len() >= 16)?;
+    match start[..] {
+        [] => anyhow::bail!("the file is empty"),
+        [0x1f, 0x8b, ..] => read_plain(path, &mut flate2::read::MultiGzDecoder::new(input), visit),
+        _ => read_plain(path, &mut input, visit),
+    }
+}
+
+fn read_plain(path: &Path, input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
+    let (start, mut input) = peek(input, |start| start.len() >= 16)?;
+    match start[..] {
+        [0xd4 | 0x4d | 0x34, _, 0xb2, 0xa1, ..] | [0xa1, 0xb2, ..] | [0x0a, 0x0d, 0x0d, 0x0a, ..] => {
+            read_packets(&mut input, visit)
+        }
+        [0x30, 0x81..=0x83, ..] => certificates::read_der(&mut input, visit),
+        _ if start.starts_with(b"SQLite format 3") => {
+            crate::collector::Database::open_existing(path)?.read(visit)
+        }
+        _ => read_text(
+            &mut encoding_rs_io::DecodeReaderBytesBuilder::new()
+                .utf8_passthru(true)
+                .strip_bom(true)
+                .build(input),
+            visit,
+        ),
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Text {
+    Json,
+    ZeekTsv,
+    Imda { separator: u8 },
+    Pem,
+}
+
+fn read_text(input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
+    let (start, input) = peek(input, |start| sniff(start).is_some())?;
+    let mut input = BufReader::with_capacity(64 * 1024, input);
+    let mut zeek = zeek::Tsv::default();
+    match sniff(&start) {
+        Some(Text::Json) => each_line(&mut input, visit, |number, line| json::parse(number, line)),
+        Some(Text::ZeekTsv) => each_line(&mut input, visit, |number, line| zeek.parse(number, line)),
+        Some(Text::Imda { separator }) => imda::read(&mut input, separator, visit),
+        Some(Text::Pem) => certificates::read_pem(&mut input, visit),
+        None if start.trim_ascii_start().starts_with(b"[") => {
+            anyhow::bail!("JSON must have one record to a line: convert it with `jq -c '.[]'`")
+        }
+        None => anyhow::bail!(
+            "not a certificate, capture, Zeek log, EVE log, certificate CSV or collector's database"
+        ),
+    }
+}
+
+fn sniff(start: &[u8]) -> Option<Text> {
+    String::from_utf8_lossy(start).split(['\n', '\r']).map(str::trim_start).find_map(|line| match line {
+        _ if line.starts_with('{') => Some(Text::Json),
+        _ if line.starts_with("#separator") || line.starts_with("#fields") => Some(Text::ZeekTsv),
+        _ if line.contains("-----BEGIN") => Some(Text::Pem),
+        _ => imda::separator(line).map(|separator| Text::Imda { separator }),
+    })
+}
+
+/// The input's first bytes, and the whole input again. It waits for no more than it needs, so
+/// that a pipeline's first line comes out at once.
+fn peek(input: &mut dyn Read, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<(Vec<u8>, impl Read)> {
+    let (mut start, mut chunk) = (Vec::new(), [0; 4096]);
+    while start.len() < SNIFFED && !is_enough(&start) {
+        match input.read(&mut chunk)? {
+            0 => break,
+            length => start.extend_from_slice(&chunk[..length]),
+        }
+    }
+    Ok((start.clone(), io::Cursor::new(start).chain(input)))
+}
+
+fn each_line<R: Read>(
+    input: &mut BufReader<R>,
+    visit: &mut Visit<'_>,
+    mut parse: impl for<'l> FnMut(u64, &'l str) -> Result<Option<Record<'l>>, String>,
+) -> anyhow::Result<ControlFlow<()>> {
+    let mut bytes = Vec::new();
+    for number in 1.. {
+        if memchr::memchr(b'\n', input.buffer()).is_none() && visit(Event::Idle).is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        bytes.clear();
+        if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
+            break;
+        }
+        // Lossy conversion is several times as slow, even when there is nothing to replace.
+        let line = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Cow::Borrowed);
+        let parsed = match line.trim_end_matches(['\n', '\r']).trim_start_matches('\u{feff}') {
+            _ if bytes.len() == MAX_LINE && !line.ends_with('\n') => {
+                input.skip_until(b'\n').map(|_| Err("the line is longer than 4 MiB".into()))?
+            }
+            line if line.trim_ascii().is_empty() => continue,
+            line => parse(number, line),
+        };
+        let event = parsed
+            .transpose()
+            .map(|parsed| parsed.map_or_else(|problem| Event::BadLine(number, problem), Event::Record));
+        if event.is_some_and(|event| visit(event).is_break()) {
+            return Ok(ControlFlow::Break(()));
+        }
+    }
+    Ok(ControlFlow::Continue(()))
+}
+
+fn read_packets(input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
+    let mut pass_on = |tracker: &mut Tracker| {
+        tracker.finished().drain(..).try_for_each(|mut connection| {
+            connection.decrypt();
+            visit(Event::Record(Record::of_connection(&connection)))
+        })
+    };
+    let (mut tracker, mut flow) = (Tracker::default(), ControlFlow::Continue(()));
+    let outcome = read_capture(input, |item| {
+        match item {
+            Item::Packet(packet) => tracker.add(&packet),
+            // Secrets that cannot be read leave their connections hidden, as the records then say.
+            Item::Secrets(key_log) => _ = tracker.add_secrets(key_log),
+        }
+        flow = pass_on(&mut tracker);
+        flow
+    });
+    if flow.is_continue() {
+        tracker.finish_all();
+        flow = pass_on(&mut tracker);
+    }
+    Ok(outcome.map(|()| flow)?)
+}
+
+/// Why a log's connection has no certificate.
+fn why_hidden(version: Option<&str>, is_resumed: bool) -> Hidden {
+    match version {
+        Some(version) if version.contains("1.3") || version.contains("v13") => Hidden::Tls13,
+        _ if is_resumed => Hidden::Resumed,
+        _ => Hidden::Incomplete,
+    }
+}
+
+fn endpoint(address: Option<&str>, port: Option<u16>) -> Option<SocketAddr> {
+    Some(SocketAddr::new(address?.parse().ok()?, port?))
+}
+
+fn decode_chain<'t>(certificates: impl Iterator<Item = &'t str>) -> Result<Evidence<'static>, String> {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+    let chain = certificates.map(|text| BASE64_STANDARD.decode(text)).collect::<Result<_, _>>();
+    chain.map(Evidence::Whole).map_err(|error| format!("a certificate is not base64: {error}"))
+}

@@ -1,0 +1,106 @@
+//! The analyst's commands, and the reading that they share.
+
+pub mod adapt;
+pub mod collect;
+pub mod explain;
+pub mod explore;
+pub mod score;
+
+use crate::{
+    engine_options::{self, EngineOptions},
+    inputs::Inputs,
+    output,
+};
+use anyhow::Result;
+use leafscore_analyst::{
+    Inventory, Scorer,
+    records::{self, Event, Record},
+};
+use std::{
+    io::Read,
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// Certificates, Zeek or EVE logs, certificate CSV, captures or a collector's database; gzipped
+    /// or not, or folders of them. "-", or none, reads standard input
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    engine: EngineOptions,
+}
+
+/// Takes each record, and `None` whenever the input may pause.
+type Take<'t> = dyn FnMut(&mut Scorer, &Path, Option<Record<'_>>) -> Result<()> + 't;
+
+/// Reads inputs. What cannot be read is reported and counted, and the rest is still read.
+struct Reading {
+    scorer: Scorer,
+    failures: usize,
+}
+
+impl Reading {
+    fn new(engine: &EngineOptions) -> Result<Self> {
+        Ok(Self { scorer: Scorer::new(engine_options::start(engine.settings()?)?.into()), failures: 0 })
+    }
+
+    fn files(&mut self, paths: &[PathBuf], take: &mut Take<'_>) -> Result<()> {
+        let mut inputs = Inputs::find(paths)?;
+        inputs.put_first_in_each_folder("x509");
+        let mut taken = Ok(());
+        inputs.each(|path, file| self.stream(path, file, take, &mut taken));
+        self.failures += inputs.failures;
+        taken
+    }
+
+    /// An error of `take` ends all reading, and is left in `taken`.
+    fn stream(
+        &mut self,
+        path: &Path,
+        input: &mut dyn Read,
+        take: &mut Take<'_>,
+        taken: &mut Result<()>,
+    ) -> Result<ControlFlow<()>> {
+        records::read(path, input, &mut |event| {
+            *taken = match event {
+                Event::Idle => take(&mut self.scorer, path, None),
+                Event::Record(mut record) => {
+                    self.scorer.join(&mut record);
+                    take(&mut self.scorer, path, Some(record))
+                }
+                Event::BadLine(line, problem) => {
+                    self.failures += 1;
+                    output::message(&format!("{}:{line}: {problem}", path.display()));
+                    Ok(())
+                }
+            };
+            if taken.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })
+    }
+
+    fn inventory(&mut self, paths: &[PathBuf]) -> Result<Inventory> {
+        let mut inventory = Inventory::default();
+        self.files(paths, &mut |scorer, _, record| {
+            if let Some(record) = record {
+                let verdict = scorer.score(&record);
+                inventory.add(scorer, &record, &verdict);
+            }
+            Ok(())
+        })?;
+        Ok(inventory)
+    }
+
+    fn status(&self) -> ExitCode {
+        if self.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+}
+
+impl Source {
+    fn inventory(&self) -> Result<(Reading, Inventory)> {
+        let mut reading = Reading::new(&self.engine)?;
+        reading.inventory(&self.files).map(|inventory| (reading, inventory))
+    }
+}

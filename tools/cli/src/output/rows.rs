@@ -1,0 +1,113 @@
+//! Rows of named cells as a table, JSON lines or CSV.
+
+use super::{eve::json_text, printable};
+use serde_json::Value;
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    /// JSON lines
+    #[value(alias = "json")]
+    Eve,
+    Csv,
+}
+
+#[derive(clap::Args)]
+#[group(id = "rows")]
+pub struct Options {
+    /// How to print the results [default: a table on a terminal, else JSON lines]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+}
+
+impl Options {
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Eve })
+    }
+}
+
+/// A name, and a width in the table. A column of no width is left out of the table.
+pub type Column = (&'static str, usize);
+
+pub struct Rows {
+    pub format: Format,
+    pub out: BufWriter<StdoutLock<'static>>,
+    columns: &'static [Column],
+}
+
+impl Rows {
+    pub fn start(options: &Options, columns: &'static [Column]) -> io::Result<Self> {
+        let out = BufWriter::with_capacity(64 * 1024, io::stdout().lock());
+        let mut rows = Self { format: options.format(), out, columns };
+        let names = columns.iter().map(|column| column.0);
+        match rows.format {
+            Format::Table => rows.write(&names.map(|name| name.to_uppercase().into()).collect::<Vec<_>>())?,
+            Format::Csv => rows.write(&names.map(Value::from).collect::<Vec<_>>())?,
+            Format::Eve => {}
+        }
+        Ok(rows)
+    }
+
+    pub fn write(&mut self, cells: &[Value]) -> io::Result<()> {
+        let named = self.columns.iter().zip(cells);
+        match self.format {
+            Format::Table => {
+                let shown = named.filter(|(column, _)| column.1 > 0);
+                let padded: String =
+                    shown.map(|((_, width), cell)| format!("{:width$}  ", text(cell))).collect();
+                writeln!(self.out, "{}", padded.trim_end())
+            }
+            Format::Csv => {
+                let mut line = csv::WriterBuilder::new().buffer_capacity(512).from_writer(Vec::new());
+                line.write_record(cells.iter().map(inert))?;
+                self.out.write_all(&line.into_inner().map_err(|error| error.into_error())?)
+            }
+            Format::Eve => {
+                let object = named
+                    .filter(|(_, cell)| !cell.is_null())
+                    .map(|(column, cell)| (column.0.into(), cell.clone()));
+                writeln!(self.out, "{}", safe_json(&Value::Object(object.collect())))
+            }
+        }
+    }
+}
+
+fn text(cell: &Value) -> String {
+    match cell {
+        Value::Null => String::new(),
+        Value::String(text) => printable(text),
+        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}
+
+/// A spreadsheet runs a cell that starts like a formula, and may split cells at semicolons too.
+fn inert(cell: &Value) -> String {
+    let guard = |part: &str| {
+        let is_formula =
+            !cell.is_number() && part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
+        format!("{}{part}", if is_formula { "'" } else { "" })
+    };
+    text(cell).split(';').map(guard).collect::<Vec<_>>().join(";")
+}
+
+/// With the escapes of [`json_text`].
+pub fn safe_json(value: &Value) -> String {
+    let list = |items: Vec<String>| items.join(",");
+    match value {
+        Value::String(text) => {
+            let mut out = Vec::new();
+            json_text(&mut out, text);
+            String::from_utf8_lossy(&out).into_owned()
+        }
+        Value::Array(items) => format!("[{}]", list(items.iter().map(safe_json).collect())),
+        Value::Object(members) => {
+            format!(
+                "{{{}}}",
+                list(members.iter().map(|(key, value)| format!("{key:?}:{}", safe_json(value))).collect())
+            )
+        }
+        other => other.to_string(),
+    }
+}
