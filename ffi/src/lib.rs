@@ -2,9 +2,9 @@
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 
 mod boundary;
-mod connection;
-mod engine;
-mod verdict;
+pub mod connection;
+pub mod engine;
+pub mod verdict;
 
 use std::ffi::c_char;
 

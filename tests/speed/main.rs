@@ -4,19 +4,22 @@
 //! choose some. `KEEP_CAPTURES=FOLDER` also writes the captures there, for a profiler.
 
 mod algorithms;
+mod commands;
 mod floods;
 mod logs;
 mod measure;
 mod sensors;
 mod traffic;
 
-const BENCHMARKS: [(&str, fn()); 10] = [
+const BENCHMARKS: [(&str, fn()); 12] = [
     ("replay", sensors::replay),
     ("suricata", sensors::suricata_plugin),
     ("zeek", sensors::zeek_plugin),
     ("forest", algorithms::forest),
     ("latency", algorithms::latency),
     ("anomaly", algorithms::anomaly),
+    ("commands", commands::commands),
+    ("c", commands::c_library),
     ("logs", logs::score),
     ("hunt", logs::hunt),
     ("floods", floods::replay),

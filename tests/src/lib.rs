@@ -5,6 +5,7 @@ pub mod datagrams;
 pub mod logs;
 pub mod net;
 pub mod openssl;
+pub mod pcapng;
 pub mod peers;
 pub mod programs;
 pub mod tls;

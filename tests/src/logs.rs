@@ -17,16 +17,23 @@ fn serial(certificate: &Certificate<'_>, separator: &str) -> String {
     certificate.serial.iter().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().join(separator)
 }
 
+fn dates(certificate: &Certificate<'_>) -> [i64; 2] {
+    [certificate.not_before, certificate.not_after].map(Option::unwrap_or_default)
+}
+
 fn reversed(name: &Name<'_>) -> String {
     let text = name.to_string();
     text.rsplit(", ").collect::<Vec<_>>().join(",").replace(['\t', '\n'], " ")
 }
 
 pub fn eve(number: usize, certificate: &Certificate<'_>) -> String {
+    let epoch = jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0);
+    let [start, end] =
+        dates(certificate).map(|time| (epoch + jiff::SignedDuration::from_secs(time)).to_string());
     let tls = json!({
         "subject": certificate.subject.to_string(), "issuerdn": certificate.issuer.to_string(),
         "serial": serial(certificate, ":"), "fingerprint": id(number), "version": "TLS 1.2",
-        "notbefore": "2026-01-01T00:00:00", "notafter": "2027-01-01T00:00:00",
+        "notbefore": start, "notafter": end,
         "ja3": {"hash": id(number)[8..], "string": "771,49195-49199-49196-49200-52393-52392-156-157-47-53,0-23-65281-10-11-35-16-5-13,29-23-24,0"},
     });
     let line = json!({
@@ -38,8 +45,9 @@ pub fn eve(number: usize, certificate: &Certificate<'_>) -> String {
 
 pub fn x509_tsv(number: usize, certificate: &Certificate<'_>) -> String {
     let (subject, issuer) = (reversed(&certificate.subject), reversed(&certificate.issuer));
+    let [start, end] = dates(certificate);
     let rest =
-        "1767225600.000000\t1798761600.000000\trsaEncryption\tsha256WithRSAEncryption\trsa\t2048\t-\tT\tF";
+        format!("{start}.000000\t{end}.000000\trsaEncryption\tsha256WithRSAEncryption\trsa\t2048\t-\tT\tF");
     format!(
         "1780315200.000000\t{}\t3\t{}\t{subject}\t{issuer}\t{rest}\n",
         id(number),
@@ -51,7 +59,7 @@ pub fn x509_json(number: usize, certificate: &Certificate<'_>) -> String {
     let line = json!({
         "ts": 1_780_315_200.0, "fingerprint": id(number), "certificate.version": 3, "certificate.serial": serial(certificate, ""),
         "certificate.subject": reversed(&certificate.subject), "certificate.issuer": reversed(&certificate.issuer),
-        "certificate.not_valid_before": 1_767_225_600.0, "certificate.not_valid_after": 1_798_761_600.0,
+        "certificate.not_valid_before": dates(certificate)[0] as f64, "certificate.not_valid_after": dates(certificate)[1] as f64,
         "certificate.key_alg": "rsaEncryption", "certificate.sig_alg": "sha256WithRSAEncryption", "host_cert": true, "client_cert": false,
     });
     format!("{line}\n")
@@ -73,8 +81,8 @@ pub fn csv(number: usize, certificate: &Certificate<'_>) -> String {
             leaf.insert(format!("TLSServerCert{role}_{label}"), value.into());
         }
     }
-    leaf.insert("TLSServerCertIssuedDate".into(), (1_767_225_600 + number).into());
-    leaf.insert("TLSServerCertExpiryDate".into(), (1_798_761_600 + number).into());
+    leaf.insert("TLSServerCertIssuedDate".into(), (dates(certificate)[0] - number as i64).into());
+    leaf.insert("TLSServerCertExpiryDate".into(), dates(certificate)[1].into());
     let chain = Value::from(vec![leaf]).to_string().replace('"', "\"\"");
     format!("\"{chain}\",\"771,49195-49199,0-23,29-23,0\",1200\n")
 }

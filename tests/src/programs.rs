@@ -38,9 +38,8 @@ pub fn built(name: &str) -> PathBuf {
             .expect("it is in deps")
             .to_owned();
         let mut build = Command::new(env!("CARGO"));
-        build
-            .args(["build", "--quiet", "--workspace", "--all-features"])
-            .args(folder.ends_with("release").then_some("--release"));
+        build.args(["build", "--quiet", "--workspace", "--exclude", "leafscore-fuzz"]);
+        build.arg(if folder.ends_with("release") { "--release" } else { "--all-features" });
         if env::var_os("LEAFSCORE_IS_BUILT").is_none() {
             succeed(build.current_dir(root()));
         }

@@ -3,7 +3,8 @@
 use crate::{column, replay, sha1};
 use leafscore_tests::{
     certificates::{benign, malicious, mint},
-    net::{Capture, Flow, MSS, START},
+    net::{Capture, Flow, MSS},
+    pcapng::pcapng,
     programs::{Scratch, json_lines, root, succeed, text},
     tls,
 };
@@ -11,42 +12,6 @@ use std::{io::Write, process::Stdio};
 
 fn two_connections() -> Capture {
     Capture::of([tls::showing(Some("a.example"), &benign()), tls::showing(None, &malicious())])
-}
-
-/// A pcapng block.
-pub fn block(kind: u32, body: &[u8], word: fn(u32) -> [u8; 4]) -> Vec<u8> {
-    let padded = body.len().next_multiple_of(4);
-    [
-        &word(kind)[..],
-        &word(padded as u32 + 12),
-        body,
-        &vec![0; padded - body.len()],
-        &word(padded as u32 + 12),
-    ]
-    .concat()
-}
-
-/// A section with one interface that counts nanoseconds, some other blocks, and the frames.
-pub fn pcapng(link_type: u16, others: &[u8], frames: &[Vec<u8>], big_endian: bool) -> Vec<u8> {
-    let word: fn(u32) -> [u8; 4] = if big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
-    let pair = |first: u16, second: u16| {
-        if big_endian {
-            word(u32::from(first) << 16 | u32::from(second))
-        } else {
-            word(u32::from(second) << 16 | u32::from(first))
-        }
-    };
-    let section = block(0x0a0d_0d0a, &[word(0x1a2b_3c4d), pair(1, 0), [0xff; 4], [0xff; 4]].concat(), word);
-    let interface = block(1, &[pair(link_type, 0), word(0), pair(9, 1), [9, 0, 0, 0], [0; 4]].concat(), word);
-    let packets = frames.iter().zip(0..).flat_map(|(frame, number)| {
-        let (time, length) = (START as u64 * 1_000_000_000 + number * 50_000, frame.len() as u32);
-        block(
-            6,
-            &[&[0, (time >> 32) as u32, time as u32, length, length].map(word).concat(), &frame[..]].concat(),
-            word,
-        )
-    });
-    [section, interface, others.into(), packets.collect()].concat()
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -1,15 +1,12 @@
 //! Decryption with the user's own keys.
 
-use crate::{
-    column,
-    command::{block, pcapng},
-    sha1,
-};
+use crate::{column, sha1};
 use aes_gcm::{Aes128Gcm, KeyInit, aead::AeadInOut};
 use leafscore_tests::{
     certificates::malicious,
     net::{Capture, Flow, MSS},
     openssl::MALICIOUS_NAME,
+    pcapng::{self, pcapng},
     prefixed,
     programs::{Scratch, succeed, text},
     tls::{self, Hello},
@@ -47,11 +44,7 @@ fn a_real_tls13_handshake_opens_with_each_suite() {
         assert!(!text(&output.stdout).contains(secret) && !text(&output.stderr).contains(secret));
     }
 
-    let secrets = block(
-        10,
-        &[&0x544c_534b_u32.to_le_bytes()[..], &(keys.len() as u32).to_le_bytes(), &keys].concat(),
-        u32::to_le_bytes,
-    );
+    let secrets = pcapng::secrets(&keys);
     let frames: Vec<_> =
         Flow::number(0).tcp(&connections[0], MSS).iter().map(|segment| segment.frame()).collect();
     scratch.write("in.pcap", pcapng(1, &secrets, &frames, false));

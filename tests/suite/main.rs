@@ -9,6 +9,7 @@ mod collector;
 mod command;
 mod datagrams;
 mod docs;
+mod durability;
 mod fingerprints;
 mod handshakes;
 mod key_logs;

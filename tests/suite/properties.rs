@@ -94,7 +94,7 @@ proptest! {
         let flows = conversations().into_iter().enumerate().flat_map(|(number, turns)| Flow::number(number).tcp(&turns, 90));
         let segments: Vec<_> = flows.chain(Flow::number(9).udp(&datagrams::dtls(b"a", b"b", 90))).collect();
         let frames: Vec<_> = segments.iter().map(|segment| segment.frame()).collect();
-        let file = if is_pcapng { crate::command::pcapng(1, &[], &frames, false) } else { Capture::default().add(&segments).bytes.clone() };
+        let file = if is_pcapng { leafscore_tests::pcapng::pcapng(1, &[], &frames, false) } else { Capture::default().add(&segments).bytes.clone() };
         let mut tracker = Tracker::default();
         _ = read_capture(&edit(file, &edits)[..], |item| {
             if let Item::Packet(packet) = item {

@@ -33,10 +33,10 @@ fn the_page_shows_markup_as_text_and_sorts_and_searches() {
         assert_eq!(seen["title"], "leafscore report");
         assert_eq!([&seen["images"], &seen["errors"], &seen["rows"], &seen["found"]], [0, 0, 3, 1], "{seen}");
         assert!(
-            seen["first"].as_str().unwrap().contains("CobaltStrike")
+            seen["first"].as_str().unwrap().contains("AsyncRAT")
                 && seen["match"].as_str().unwrap().contains(markup)
         );
-        assert!(!seen["lowest"].as_str().unwrap().contains("CobaltStrike"));
+        assert!(!seen["lowest"].as_str().unwrap().contains("AsyncRAT"));
         assert!(!text(&scratch.read("page.html")).contains("<img"));
     }
 }

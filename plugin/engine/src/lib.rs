@@ -8,7 +8,7 @@ mod counters;
 mod engine;
 pub mod files;
 mod keeper;
-mod lists;
+pub mod lists;
 mod memory;
 mod settings;
 mod snapshot;

@@ -22,6 +22,10 @@ pub fn read(path: &Path) -> Result<BTreeMap<String, bool>> {
         let hash = words().find(|word| matches!(word.len(), 40 | 64) && const_hex::check_raw(word));
         let has = |label| words().any(|word| word == label);
         let is_malicious = match (has("benign"), has("malicious")) {
+            _ if hash.is_some() && ["not", "non", "no"].into_iter().any(has) => bail!(
+                "{}: a negated label is ambiguous: write benign or malicious, and put remarks after #",
+                place()
+            ),
             (benign, malicious) if benign != malicious && (hash.is_some() || !labels.is_empty()) => malicious,
             _ if hash.is_none() => continue,
             _ => bail!("{}: the label must be either benign or malicious", place()),

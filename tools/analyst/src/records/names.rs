@@ -3,6 +3,8 @@
 use leafscore_core::x509::Field;
 use serde::{Deserialize, Serialize};
 
+/// Without it, a name of nothing but commas would take quadratic time.
+const MAX_LABEL: usize = 64;
 /// Labels beyond those of [`Field`] that Suricata and OpenSSL print.
 const OTHER_LABELS: [&str; 19] = [
     "DC",
@@ -68,7 +70,8 @@ fn field(label: &str) -> Option<Field> {
 /// A separator counts only where a known label follows it. Old releases put a slash before the email.
 fn unescaped(name: &str) -> Vec<(Field, String)> {
     let attribute_at = |start: usize| {
-        let (label, _) = name[start..].split_once('=')?;
+        let label = &name[start
+            ..start + name.as_bytes()[start..].iter().take(MAX_LABEL).position(|&byte| byte == b'=')?];
         Some((field(label)?, start + label.len() + 1))
     };
     let mut attributes = Vec::new();

@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 /// Pools nest a few deep. More means that one refers to itself.
 const MAX_DEPTH: usize = 16;
 const MAX_REPEAT: i64 = 4096;
+/// Values that refer to one another could else double with each attribute.
+const MAX_VALUE: usize = 64 * 1024;
 
 pub type Pools = BTreeMap<String, Vec<String>>;
 /// A name's attributes by label, in order.
@@ -57,6 +59,9 @@ impl Expander<'_> {
             text += before;
             text += &apply(filter, self.value(name, depth)?)?;
             rest = after;
+            if text.len() > MAX_VALUE {
+                return Err("a value is longer than 64 KiB".into());
+            }
         }
         Ok(text + rest)
     }

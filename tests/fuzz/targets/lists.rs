@@ -1,0 +1,32 @@
+//! Allow-lists, the published lists, and analysts' labels.
+#![no_main]
+
+use leafscore_engine::{files::Loader, lists};
+use std::sync::LazyLock;
+
+static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| {
+    // An allow-list may name files, and must name none outside its own folder here.
+    let may_name_a_file = has_ca(text);
+    let text: Vec<u8> = text.iter().copied().filter(|&byte| byte != b'/' || !may_name_a_file).collect();
+    let (paths, mut loader) = ([FOLDER.path().join("list")], Loader::default());
+    std::fs::write(&paths[0], &text).unwrap();
+    lists::AllowList::load(&paths, &mut loader);
+    lists::RiskyCas::load(&paths, &mut loader);
+    lists::blocklist(&paths, &mut loader);
+    lists::ja3_list(&paths, &mut loader);
+    _ = leafscore_analyst::labels::read(&paths[0]);
+    assert!(
+        loader
+            .problems
+            .iter()
+            .all(|problem| problem.line.is_none_or(|line| (1..=text.len() + 1).contains(&line)))
+    );
+});
+
+fn has_ca(text: &[u8]) -> bool {
+    text.starts_with(b"\xff\xfe")
+        || text.starts_with(b"\xfe\xff")
+        || text.windows(2).any(|pair| pair.eq_ignore_ascii_case(b"ca"))
+}
