@@ -1,7 +1,7 @@
 //! Seeded property tests of the parsers.
 
 use crate::{read, score};
-use leafscore_capture::{Item, Tracker, read_capture};
+use leafscore_capture::{CaptureFile, Item, Tracker};
 use leafscore_core::{ClientHello, Transport, model::StoredModel};
 use leafscore_engine::{EMBEDDED_MODEL, Engine, Settings};
 use leafscore_tests::{
@@ -14,7 +14,6 @@ use leafscore_tests::{
 };
 use leafscore_wire::{Reorder, Side};
 use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed};
-use std::ops::ControlFlow;
 
 type Edits = Vec<(Index, u8)>;
 
@@ -96,14 +95,10 @@ proptest! {
         let frames: Vec<_> = segments.iter().map(|segment| segment.frame()).collect();
         let file = if is_pcapng { leafscore_tests::pcapng::pcapng(1, &[], &frames, false) } else { Capture::default().add(&segments).bytes.clone() };
         let mut tracker = Tracker::default();
-        _ = read_capture(&edit(file, &edits)[..], |item| {
-            if let Item::Packet(packet) = item {
-                tracker.add(&packet);
-            }
-            ControlFlow::Continue(())
-        });
+        let mut file = CaptureFile::open(std::io::Cursor::new(edit(file, &edits))).unwrap();
+        while let Ok(1..) = file.read_some(|item| if let Item::Packet(packet) = item { tracker.add(&packet) }) {}
         tracker.finish_all();
-        tracker.finished().sort_by_key(|connection| connection.order);
+        tracker.finished().make_contiguous().sort_by_key(|connection| connection.order);
         prop_assert!(tracker.finished().iter().zip(0..).all(|(connection, order)| connection.order == order));
     }
 

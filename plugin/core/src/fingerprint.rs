@@ -112,10 +112,16 @@ fn join_lists(lists: &[&[u16]]) -> String {
 
 fn parse_lists<const N: usize>(string: &str) -> Option<[Vec<u16>; N]> {
     let mut lists = std::array::from_fn(|_| Vec::new());
-    let mut parts = string.trim().split(',');
+    let mut parts = string.trim().as_bytes().split(|&byte| byte == b',');
     for list in &mut lists {
-        for number in parts.next()?.split_terminator('-') {
-            list.extend(Some(number.parse().ok()?).filter(|&value| !is_grease(value)));
+        let part = parts.next()?;
+        list.reserve(part.len().div_ceil(2));
+        // Bytes, since splitting and parsing text took a twelfth of the Suricata plugin's time.
+        for digits in part.split(|&byte| byte == b'-').filter(|digits| !digits.is_empty()) {
+            let add = |sum: u16, &digit: &u8| {
+                sum.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)? as u16)
+            };
+            list.extend(Some(digits.iter().try_fold(0, add)?).filter(|&value| !is_grease(value)));
         }
     }
     parts.next().is_none().then_some(lists)

@@ -33,6 +33,15 @@ impl Handshake {
     pub fn sni(&self) -> Option<&[u8]> {
         self.client.as_ref()?.sni.as_deref()
     }
+
+    /// Heap bytes held, roughly.
+    pub fn memory(&self) -> usize {
+        let of_client = self.client.iter().flat_map(|hello| {
+            [&hello.ciphers, &hello.extensions, &hello.groups, &hello.signature_algorithms]
+        });
+        let lists = of_client.chain(self.server.as_ref().map(|hello| &hello.extensions));
+        2 * lists.map(Vec::capacity).sum::<usize>() + self.sni().map_or(0, <[u8]>::len) + self.chain.memory()
+    }
 }
 
 /// Lists are in wire order, without GREASE.

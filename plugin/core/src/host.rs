@@ -1,5 +1,6 @@
 //! The parts of a host name.
 
+use bstr::ByteSlice;
 use std::net::IpAddr;
 
 /// No DNS name is longer. Longer values are judged by their start.
@@ -28,7 +29,7 @@ impl Host {
     pub fn new(name: &[u8]) -> Self {
         let name = name.strip_prefix(b"*.").unwrap_or(name);
         let name = name.strip_suffix(b".").unwrap_or(name);
-        let mut name = String::from_utf8_lossy(&name[..name.len().min(MAX_LENGTH)]).into_owned();
+        let mut name = name[..name.len().min(MAX_LENGTH)].to_str_lossy().into_owned();
         name.make_ascii_lowercase();
         Self(name)
     }
@@ -38,7 +39,7 @@ impl Host {
     }
 
     pub fn top_label(&self) -> Option<&str> {
-        self.0.rsplit_once('.').map(|(_, top)| top)
+        self.0.bytes().rposition(|byte| byte == b'.').map(|dot| &self.0[dot + 1..])
     }
 
     pub fn suffix(&self) -> Suffix {

@@ -1,6 +1,6 @@
 //! Keeps a repeated certificate from being parsed again. All threads share it, and none waits.
 
-use crate::lists::CertificateRules;
+use crate::{anomaly::Leaves, lists::CertificateRules};
 use leafscore_core::Leaf;
 use polyval::{Polyval, universal_hash::UniversalHash};
 use quick_cache::{Lifecycle, Weighter, sync};
@@ -16,6 +16,8 @@ pub struct Entry {
     pub description: Vec<u8>,
     pub(crate) rules: CertificateRules,
     pub(crate) has_risky_ca: bool,
+    /// Where it lies in the anomaly model, if there is one.
+    pub(crate) leaves: Option<Leaves>,
 }
 
 #[derive(Clone)]

@@ -91,7 +91,10 @@ impl Engine {
     /// Judges a certificate that was not seen in traffic: nothing is learned or remembered.
     pub fn score(&self, seen: &Observation<'_>) -> Verdict {
         let snapshot = self.snapshot.load();
-        snapshot.judge(snapshot.entry(&seen.handshake.chain, &self.counters).as_deref(), seen)
+        snapshot.judge(
+            snapshot.entry(&seen.handshake.chain, self.anomaly.as_ref(), &self.counters).as_deref(),
+            seen,
+        )
     }
 
     /// Applies the blocklist and the allow-list to a verdict that was made from a log's fields.
@@ -107,10 +110,10 @@ impl Engine {
     /// The first half of [`Self::judge`], which may run in any order.
     pub fn assess(&self, seen: &Observation<'_>) -> Assessment {
         let snapshot = self.snapshot.load();
-        let entry = snapshot.entry(&seen.handshake.chain, &self.counters);
+        let entry = snapshot.entry(&seen.handshake.chain, self.anomaly.as_ref(), &self.counters);
         let verdict = snapshot.judge(entry.as_deref(), seen);
-        let leaf = entry.as_ref().filter(|_| verdict.hidden.is_none()).map(|entry| &entry.leaf);
-        let position = self.anomaly.as_ref().map(|anomaly| anomaly.locate(leaf, seen));
+        let shown = entry.as_deref().filter(|_| verdict.hidden.is_none());
+        let position = self.anomaly.as_ref().map(|anomaly| anomaly.locate(shown, seen));
         Assessment { verdict, entry, visit: self.memory.visit(seen), position }
     }
 

@@ -2,7 +2,8 @@
 //! mixes old and new.
 
 use crate::{
-    Counter, Counters, EMBEDDED_MODEL, Observation, Settings, anomaly,
+    Counter, Counters, EMBEDDED_MODEL, Observation, Settings,
+    anomaly::{self, Anomaly},
     cache::{Cache, Entry},
     files::Loader,
     lists::{self, AllowList, Blocklist, Ja3List, RiskyCas},
@@ -49,7 +50,7 @@ impl Snapshot {
     }
 
     /// `None` without a leaf that can be read.
-    pub fn entry(&self, chain: &Chain, counters: &Counters) -> Option<Arc<Entry>> {
+    pub fn entry(&self, chain: &Chain, anomaly: Option<&Anomaly>, counters: &Counters) -> Option<Arc<Entry>> {
         let der = chain.leaf()?;
         let follows_chain = self.allow.follows_chains() || !self.risky_cas.is_empty();
         let key = self.cache.key(chain.iter().take(if follows_chain { Chain::MAX_LENGTH } else { 1 }));
@@ -70,6 +71,7 @@ impl Snapshot {
             description: self.describe.map(|describe| describe(&certificate)).unwrap_or_default(),
             rules: self.allow.examine(chain, &certificate, &leaf.sha1),
             has_risky_ca: !self.risky_cas.is_empty() && chain.iter().any(is_risky),
+            leaves: anomaly.map(|anomaly| anomaly.leaves_of(&leaf.row)),
             leaf,
         });
         counters.add(Counter::CacheEvictions, self.cache.insert(key, entry.clone()));

@@ -97,7 +97,7 @@ functions! {
     LuaLoadFlowLib(Opaque) -> c_int;
     LuaStateSetFlow(Opaque, Opaque);
     LuaStateSetTX(Opaque, Opaque, u64);
-    luaL_newstate() -> Opaque;
+    lua_newstate(unsafe extern "C" fn(Opaque, Opaque, usize, usize) -> Opaque, Opaque) -> Opaque;
     luaL_loadstring(Opaque, Text) -> c_int;
     lua_close(Opaque);
     lua_pushcclosure(Opaque, LuaFunction, c_int);

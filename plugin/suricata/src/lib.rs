@@ -15,6 +15,11 @@ use std::{
     ptr::null_mut,
 };
 
+/// Certificate-sized blocks from glibc's allocator would make it merge its small free blocks each
+/// time, which slows Suricata's own allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const API_VERSION: u64 = 0x0800;
 const NAME: &CStr = c"leafscore";
 const LICENSE: &CStr = c"MIT OR Apache-2.0";

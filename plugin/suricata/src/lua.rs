@@ -5,6 +5,7 @@
 
 use crate::api::{Opaque, api};
 use std::{
+    alloc::{self, Layout},
     ffi::{CStr, c_int},
     ptr::null_mut,
 };
@@ -12,6 +13,9 @@ use std::{
 const SCRIPT: &CStr = c"
 local tls, ja3, flow = ...
 tls, ja3, flow = tls(), ja3(), flow()
+-- Lua collects whenever its heap has doubled, which without ballast is every few flows.
+ballast = ' '
+for _ = 1, 16 do ballast = ballast .. ballast end
 local function each(chain, place)
   local certificate = place < 32 and chain[place]
   if certificate then return certificate.data, each(chain, place + 1) end
@@ -48,6 +52,23 @@ pub struct View<'a> {
     pub chain: Vec<&'a [u8]>,
 }
 
+/// Gives Lua this library's allocator. It cannot panic.
+unsafe extern "C" fn allocate(_user: Opaque, block: Opaque, old_size: usize, size: usize) -> Opaque {
+    let layout = |size| Layout::from_size_align(size, align_of::<f64>());
+    // SAFETY: Lua passes null, or a block from here with its size. No layout here is empty.
+    unsafe {
+        match (block.is_null(), layout(old_size), layout(size)) {
+            (true, _, Ok(new)) if size > 0 => alloc::alloc(new).cast(),
+            (false, Ok(old), Ok(_)) if size > 0 => alloc::realloc(block.cast(), old, size).cast(),
+            (false, Ok(old), Ok(_)) => {
+                alloc::dealloc(block.cast(), old);
+                null_mut()
+            }
+            _ => null_mut(),
+        }
+    }
+}
+
 struct State(Opaque);
 
 thread_local!(static STATE: Option<State> = State::open());
@@ -57,7 +78,8 @@ impl State {
         let api = api();
         // SAFETY: the state is new and this thread's alone, and each call gets the stack it expects.
         unsafe {
-            let state = Self(Some((api.luaL_newstate)()).filter(|state| !state.is_null())?);
+            let state =
+                Self(Some((api.lua_newstate)(allocate, null_mut())).filter(|state| !state.is_null())?);
             ((api.luaL_loadstring)(state.0, SCRIPT.as_ptr()) == 0).then_some(())?;
             for library in [api.SCLuaLoadTlsLib, api.SCLuaLoadJa3Lib, api.LuaLoadFlowLib] {
                 (api.lua_pushcclosure)(state.0, library, 0);
@@ -82,7 +104,7 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        // SAFETY: the state came from `luaL_newstate`, and nothing borrows from it any more.
+        // SAFETY: the state came from `lua_newstate`, and nothing borrows from it any more.
         unsafe { (api().lua_close)(self.0) }
     }
 }

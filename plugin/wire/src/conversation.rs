@@ -101,13 +101,7 @@ impl Conversation {
     }
 
     pub fn memory(&self) -> usize {
-        let hello = self.handshake.client.as_ref().map_or(0, |hello| {
-            let lists = [&hello.ciphers, &hello.extensions, &hello.groups, &hello.signature_algorithms];
-            2 * lists.iter().map(|list| list.capacity()).sum::<usize>()
-                + hello.sni.as_ref().map_or(0, Vec::len)
-        });
-        let answer = self.handshake.server.as_ref().map_or(0, |hello| 2 * hello.extensions.capacity());
-        hello + answer + self.handshake.chain.memory() + self.sealed.as_ref().map_or(0, |sealed| sealed.bytes)
+        self.handshake.memory() + self.sealed.as_ref().map_or(0, |sealed| sealed.bytes)
     }
 
     pub fn finish(mut self) -> Option<Outcome> {

@@ -3,10 +3,7 @@
 use crate::{Item, Link, Micros, Packet, SECOND};
 use flate2::read::MultiGzDecoder;
 use pcap_parser::{Block, PcapHeader, SecretsType, nom};
-use std::{
-    io::{self, Read},
-    ops::ControlFlow,
-};
+use std::io::{self, Read};
 
 /// Small enough that a packet is still in the processor's cache when it is decoded.
 const BUFFER: usize = 128 * 1024;
@@ -33,55 +30,67 @@ pub enum CaptureError {
     Read(u64, io::Error),
 }
 
-/// Visits each item until the end, an error or a break. Items before an error are all visited.
-pub fn read_capture(
-    mut input: impl Read,
-    visit: impl FnMut(Item<'_>) -> ControlFlow<()>,
-) -> Result<(), CaptureError> {
-    let mut magic = Vec::new();
-    input.by_ref().take(2).read_to_end(&mut magic).map_err(|error| CaptureError::Read(0, error))?;
-    let mut input = magic.as_slice().chain(input);
-    if magic == GZIP_MAGIC {
-        read_records(&mut MultiGzDecoder::new(input), visit)
-    } else {
-        read_records(&mut input, visit)
-    }
+pub struct CaptureFile<R> {
+    input: Input<R>,
+    parser: Parser,
+    buffer: Vec<u8>,
+    filled: usize,
+    /// Of the buffer's first byte.
+    offset: u64,
 }
 
-fn read_records(
-    input: &mut dyn Read,
-    mut visit: impl FnMut(Item<'_>) -> ControlFlow<()>,
-) -> Result<(), CaptureError> {
-    let mut parser = Parser::default();
-    let mut buffer = vec![0; BUFFER];
-    let (mut filled, mut offset) = (0, 0u64);
-    loop {
-        match input.read(&mut buffer[filled..]) {
-            Ok(0) => return parser.end(offset, filled),
-            Ok(count) => filled += count,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                return Err(CaptureError::Truncated(offset));
+type Rewound<R> = io::Chain<io::Cursor<Vec<u8>>, R>;
+
+enum Input<R> {
+    Plain(Rewound<R>),
+    Gzip(Box<MultiGzDecoder<Rewound<R>>>),
+}
+
+impl<R: Read> CaptureFile<R> {
+    pub fn open(mut input: R) -> Result<Self, CaptureError> {
+        let mut magic = Vec::new();
+        input.by_ref().take(2).read_to_end(&mut magic).map_err(|error| CaptureError::Read(0, error))?;
+        let (is_gzip, input) = (magic == GZIP_MAGIC, io::Cursor::new(magic).chain(input));
+        let input =
+            if is_gzip { Input::Gzip(MultiGzDecoder::new(input).into()) } else { Input::Plain(input) };
+        Ok(Self { input, parser: Parser::default(), buffer: vec![0; BUFFER], filled: 0, offset: 0 })
+    }
+
+    /// Reads once, and visits the items that this completes. Gives the number of bytes read, which
+    /// is zero at the end. Items before an error are all visited.
+    pub fn read_some(&mut self, mut visit: impl FnMut(Item<'_>)) -> Result<usize, CaptureError> {
+        let Self { input, parser, buffer, filled, offset } = self;
+        let input: &mut dyn Read = match input {
+            Input::Plain(input) => input,
+            Input::Gzip(input) => input,
+        };
+        let count = loop {
+            match input.read(&mut buffer[*filled..]) {
+                Ok(0) => return parser.end(*offset, *filled).map(|()| 0),
+                Ok(count) => break count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    return Err(CaptureError::Truncated(*offset));
+                }
+                Err(error) => return Err(CaptureError::Read(*offset, error)),
             }
-            Err(error) => return Err(CaptureError::Read(offset, error)),
-        }
-        let mut unread = &buffer[..filled];
-        while let Some((rest, item)) = parser.next(unread, offset)? {
-            offset += (unread.len() - rest.len()) as u64;
+        };
+        let end = *filled + count;
+        let mut unread = &buffer[..end];
+        while let Some((rest, item)) = parser.next(unread, *offset)? {
+            *offset += (unread.len() - rest.len()) as u64;
             unread = rest;
-            if item.is_some_and(|item| visit(item).is_break()) {
-                return Ok(());
-            }
+            item.into_iter().for_each(&mut visit);
         }
-        let used = filled - unread.len();
-        buffer.copy_within(used..filled, 0);
-        filled -= used;
-        if filled >= MAX_BLOCK {
-            return Err(CaptureError::Damaged(offset));
+        *filled = unread.len();
+        buffer.copy_within(end - *filled..end, 0);
+        if *filled >= MAX_BLOCK {
+            return Err(CaptureError::Damaged(*offset));
         }
-        if filled == buffer.len() {
-            buffer.resize(2 * filled, 0);
+        if *filled == buffer.len() {
+            buffer.resize(2 * *filled, 0);
         }
+        Ok(count)
     }
 }
 
@@ -197,12 +206,14 @@ impl Parser {
         }
     }
 
-    fn end(self, offset: u64, left_over: usize) -> Result<(), CaptureError> {
-        match (self.format, left_over) {
+    fn end(&mut self, offset: u64, left_over: usize) -> Result<(), CaptureError> {
+        match (&self.format, left_over) {
             (Format::Unknown, 0) => Err(CaptureError::Empty),
             (Format::Unknown, ..4) => Err(CaptureError::NotACapture),
             (_, 1..) => Err(CaptureError::Truncated(offset)),
-            (_, 0) => self.skipped_link.map_or(Ok(()), |name| Err(CaptureError::UnsupportedLink(name))),
+            (_, 0) => {
+                self.skipped_link.take().map_or(Ok(()), |name| Err(CaptureError::UnsupportedLink(name)))
+            }
         }
     }
 }

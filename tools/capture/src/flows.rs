@@ -11,6 +11,7 @@ use leafscore_core::{Handshake, Transport};
 use leafscore_wire::{Progress, Reader, Sealed, Side};
 use schnellru::{LruMap, Unlimited};
 use std::{
+    collections::VecDeque,
     io::BufRead,
     net::{Ipv6Addr, SocketAddr},
 };
@@ -99,7 +100,7 @@ struct Ledger {
     next_order: u64,
     memory: usize,
     secrets: KeyLog,
-    finished: Vec<Connection>,
+    finished: VecDeque<Connection>,
 }
 
 pub struct Tracker {
@@ -150,11 +151,17 @@ impl Tracker {
                 Some(control) => control.syn || !segment.payload.is_empty(),
                 None => Reader::sniff(segment.payload).is_some(),
             };
-            let Some(flow) = (if opens { flows.get_or_insert(key, Flow::default) } else { flows.get(&key) })
-            else {
-                return;
+            // A bare acknowledgement keeps no flow alive, which spares half of the table's upkeep.
+            let is_bare = segment.payload.is_empty() && !opens;
+            let flow = match (opens, is_bare) {
+                (true, _) => flows.get_or_insert(key, Flow::default),
+                (_, true) => flows.peek_mut(&key),
+                _ => flows.get(&key),
             };
-            flow.last_seen = packet.time;
+            let Some(flow) = flow else { return };
+            if !is_bare {
+                flow.last_seen = packet.time;
+            }
             match segment.tcp {
                 Some(control) => flow.add_tcp(ledger, &key, side, control, segment.payload),
                 None => flow.add_udp(ledger, &key, side, segment.payload),
@@ -177,27 +184,26 @@ impl Tracker {
             return;
         }
         self.next_sweep = now;
-        while self.flows.peek_oldest().is_some_and(|(_, flow)| now - flow.last_seen > IDLE_TIMEOUT) {
-            self.finish_oldest();
+        while self.flows.peek_oldest().is_some_and(|(_, flow)| now - flow.last_seen > IDLE_TIMEOUT)
+            && let Some((key, mut flow)) = self.flows.pop_oldest()
+        {
+            flow.finish(&mut self.ledger, &key);
         }
     }
 
     pub fn finish_all(&mut self) {
-        while self.finish_oldest() {}
+        self.flows.iter_mut().rev().for_each(|(key, flow)| flow.finish(&mut self.ledger, key));
+        self.flows.clear();
     }
 
     /// Connections whose handshake is read. The caller takes them out.
-    pub fn finished(&mut self) -> &mut Vec<Connection> {
+    pub fn finished(&mut self) -> &mut VecDeque<Connection> {
         &mut self.ledger.finished
     }
 
     /// Flows evicted while being read, and packets dropped for too many layers.
     pub fn limits_hit(&self) -> u64 {
         self.evicted + self.decoder.too_deep
-    }
-
-    fn finish_oldest(&mut self) -> bool {
-        self.flows.pop_oldest().map(|(key, mut flow)| flow.finish(&mut self.ledger, &key)).is_some()
     }
 }
 
@@ -296,7 +302,7 @@ impl Flow {
         }
         let Some(outcome) = reading.reader.finish() else { return };
         let (order, time) = reading.began.unwrap_or_else(|| (ledger.take_order(), self.last_seen));
-        ledger.finished.push(Connection {
+        ledger.finished.push_back(Connection {
             order,
             time,
             client: key.endpoint(outcome.client),

@@ -12,7 +12,7 @@ pub mod live;
 pub mod pipeline;
 mod tcp;
 
-pub use file::{CaptureError, read_capture};
+pub use file::{CaptureError, CaptureFile};
 pub use flows::{Connection, Tracker};
 pub use key_log::KeyLogError;
 pub use link::Link;

@@ -1,110 +1,118 @@
 //! Spreads the work on connections over threads, and puts the results back in capture order.
 //!
-//! One thread reads and tracks flows, so batches are the same for any number of workers.
+//! Each thread reads a batch, works on it, and writes it, so a connection stays in one core's
+//! cache. The reader and the writer go round the threads like batons, which keeps the order.
 
 use crate::Connection;
-use crossbeam_channel::bounded;
-use std::{collections::VecDeque, io, ops::ControlFlow, thread};
+use crossbeam_channel::{Receiver, Sender, bounded};
+use std::{collections::VecDeque, io, thread};
 
 /// Connections in a batch: enough to pay for a hand-over, few enough to stay in cache.
-pub const BATCH: usize = 64;
-const QUEUED_BATCHES: usize = 8;
+pub const BATCH: usize = 128;
 /// Results that wait for an earlier, unfinished handshake before it loses its place.
 const ORDER_WINDOW: usize = 16_384;
+/// The same, in bytes of their handshakes.
+const ORDER_WINDOW_BYTES: usize = 32 * 1024 * 1024;
 
-/// Hands a batch on, leaving it empty. Breaks when the last stage has failed.
-pub type Submit<'a> = dyn FnMut(&mut Vec<Connection>) -> ControlFlow<()> + 'a;
+/// Fills a batch, and says whether more will follow.
+pub type Source<'a> = dyn FnMut(&mut Vec<Connection>) -> bool + Send + 'a;
 
-/// Runs `read` on this thread. Each worker, made by `worker`, turns connections into results.
+/// Each thread's worker, made by `worker`, turns connections into results.
 pub fn run<T: Send, W: FnMut(Connection) -> T>(
     threads: usize,
     is_live: bool,
-    read: impl FnOnce(&mut Submit<'_>),
+    read: &mut Source<'_>,
     worker: impl Fn() -> W + Sync,
     mut write: impl FnMut(T) -> io::Result<()> + Send,
 ) -> io::Result<()> {
-    let mut window = Window { is_open: is_live, next: 0, waiting: VecDeque::new() };
-    if threads <= 1 {
-        let (mut work, mut outcome) = (worker(), Ok(()));
-        read(&mut |batch| {
-            if outcome.is_ok() {
-                outcome = batch.drain(..).try_for_each(|next| window.put(next.order, work(next), &mut write));
+    let mut window =
+        Window { write: &mut write, is_open: is_live, next: 0, waiting: VecDeque::new(), bytes: 0 };
+    let lane = |(reader, writer): (Relay<&mut Source<'_>>, Relay<&mut Window<'_, T>>)| {
+        let (mut work, mut batch, mut results) = (worker(), Vec::new(), Vec::new());
+        // When one thread ends, the next finds its channel closed, and so on round the ring.
+        for read in &reader.from_previous {
+            let is_last = !read(&mut batch);
+            if !is_last {
+                _ = reader.to_next.send(read);
             }
-            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
-        return outcome.and_then(|()| window.close(&mut write));
-    }
-
+            results.extend(batch.drain(..).map(|mut connection| {
+                connection.decrypt();
+                (connection.order, connection.handshake.memory(), work(connection))
+            }));
+            let Ok(window) = writer.from_previous.recv() else { break };
+            results.drain(..).try_for_each(|(order, bytes, result)| window.put(order, bytes, result))?;
+            if is_last {
+                return window.close();
+            }
+            _ = writer.to_next.send(window);
+        }
+        Ok(())
+    };
     thread::scope(|scope| {
-        let lane = |_| {
-            let (input, batches) = bounded::<Vec<Connection>>(QUEUED_BATCHES);
-            let (results, output) = bounded::<Vec<(u64, T)>>(QUEUED_BATCHES);
-            let worker = &worker;
-            scope.spawn(move || {
-                let mut work = worker();
-                batches
-                    .iter()
-                    .try_for_each(|batch| {
-                        results.send(batch.into_iter().map(|next| (next.order, work(next))).collect())
-                    })
-                    .is_ok()
-            });
-            (input, output)
-        };
-        let (inputs, outputs): (Vec<_>, Vec<_>) = (0..threads).map(lane).unzip();
-        // Batches are dealt and collected in turn, which keeps their order.
-        let last_stage = scope.spawn(move || {
-            for (order, result) in outputs.iter().cycle().map_while(|output| output.recv().ok()).flatten() {
-                window.put(order, result, &mut write)?;
-            }
-            window.close(&mut write)
-        });
-        let mut turn = 0;
-        read(&mut |batch| {
-            turn += 1;
-            let sent = inputs[(turn - 1) % threads].send(std::mem::replace(batch, Vec::with_capacity(BATCH)));
-            if sent.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
-        drop(inputs);
-        last_stage.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let relays = ring(threads, read).into_iter().zip(ring(threads, &mut window));
+        let lanes: Vec<_> = relays.map(|relays| scope.spawn(|| lane(relays))).collect();
+        lanes
+            .into_iter()
+            .try_for_each(|lane| lane.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }
 
-struct Window<T> {
+/// One thread's place in a ring.
+struct Relay<B> {
+    from_previous: Receiver<B>,
+    to_next: Sender<B>,
+}
+
+/// The first thread starts with the baton.
+fn ring<B>(threads: usize, baton: B) -> Vec<Relay<B>> {
+    let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..threads.max(1)).map(|_| bounded(1)).unzip();
+    _ = senders[0].send(baton);
+    senders.rotate_left(1);
+    receivers
+        .into_iter()
+        .zip(senders)
+        .map(|(from_previous, to_next)| Relay { from_previous, to_next })
+        .collect()
+}
+
+struct Window<'w, T> {
+    write: &'w mut (dyn FnMut(T) -> io::Result<()> + Send),
     /// Nothing waits: live records are wanted as they happen.
     is_open: bool,
     /// The order of the first place in `waiting`.
     next: u64,
-    waiting: VecDeque<Option<T>>,
+    waiting: VecDeque<Option<(usize, T)>>,
+    bytes: usize,
 }
 
-impl<T> Window<T> {
-    fn put(&mut self, order: u64, result: T, write: &mut impl FnMut(T) -> io::Result<()>) -> io::Result<()> {
-        if self.is_open {
-            return write(result);
+impl<T> Window<'_, T> {
+    fn put(&mut self, order: u64, bytes: usize, result: T) -> io::Result<()> {
+        while !self.is_open && (order >= self.next + ORDER_WINDOW as u64 || self.bytes > ORDER_WINDOW_BYTES) {
+            self.release()?;
         }
-        while order >= self.next + ORDER_WINDOW as u64 {
-            self.release(write)?;
+        match order.checked_sub(self.next).filter(|_| !self.is_open).map(|place| place as usize) {
+            None => (self.write)(result)?,
+            Some(0) => self.release().and_then(|()| (self.write)(result))?,
+            Some(place) => {
+                self.waiting.resize_with(self.waiting.len().max(place + 1), || None);
+                self.waiting[place] = Some((bytes, result));
+                self.bytes += bytes;
+            }
         }
-        let Some(place) = order.checked_sub(self.next).map(|place| place as usize) else {
-            return write(result);
-        };
-        if self.waiting.len() <= place {
-            self.waiting.resize_with(place + 1, || None);
-        }
-        self.waiting[place] = Some(result);
         while self.waiting.front().is_some_and(Option::is_some) {
-            self.release(write)?;
+            self.release()?;
         }
         Ok(())
     }
 
-    fn release(&mut self, write: &mut impl FnMut(T) -> io::Result<()>) -> io::Result<()> {
+    fn release(&mut self) -> io::Result<()> {
         self.next += 1;
-        self.waiting.pop_front().flatten().map_or(Ok(()), write)
+        let Some((bytes, result)) = self.waiting.pop_front().flatten() else { return Ok(()) };
+        self.bytes -= bytes;
+        (self.write)(result)
     }
 
-    fn close(self, write: &mut impl FnMut(T) -> io::Result<()>) -> io::Result<()> {
-        self.waiting.into_iter().flatten().try_for_each(write)
+    fn close(&mut self) -> io::Result<()> {
+        (0..self.waiting.len()).try_for_each(|_| self.release())
     }
 }

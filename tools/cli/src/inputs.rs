@@ -3,10 +3,10 @@
 use crate::output;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::{
+    collections::VecDeque,
     fmt::Display,
     fs::File,
     io::{self, IsTerminal, Read},
-    ops::ControlFlow,
     path::{Path, PathBuf},
 };
 
@@ -14,8 +14,10 @@ const STANDARD_INPUT: &str = "-";
 /// Less than this is over before a bar could be read.
 const LONG_WORK: u64 = 64 * 1024 * 1024;
 
+pub type Input = Box<dyn Read + Send>;
+
 pub struct Inputs {
-    paths: Vec<PathBuf>,
+    paths: VecDeque<PathBuf>,
     bar: ProgressBar,
     pub failures: usize,
 }
@@ -26,12 +28,12 @@ impl Inputs {
         if arguments.is_empty() && io::stdin().is_terminal() {
             anyhow::bail!("name a file or a folder, or pipe one in");
         }
-        let mut inputs = Self { paths: Vec::new(), bar: ProgressBar::hidden(), failures: 0 };
+        let mut inputs = Self { paths: VecDeque::new(), bar: ProgressBar::hidden(), failures: 0 };
         for argument in arguments {
             inputs.add(argument);
         }
         if arguments.is_empty() {
-            inputs.paths.push(STANDARD_INPUT.into());
+            inputs.paths.push_back(STANDARD_INPUT.into());
         }
         let bytes = inputs.paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
         // Results on the same terminal would tear the bar, and show progress themselves.
@@ -46,7 +48,7 @@ impl Inputs {
 
     fn add(&mut self, argument: &Path) {
         if !argument.is_dir() {
-            return self.paths.push(argument.into());
+            return self.paths.push_back(argument.into());
         }
         let before = self.paths.len();
         let is_shown = |entry: &walkdir::DirEntry| {
@@ -59,7 +61,7 @@ impl Inputs {
             .filter_entry(is_shown)
         {
             match entry {
-                Ok(entry) if entry.file_type().is_file() => self.paths.push(entry.into_path()),
+                Ok(entry) if entry.file_type().is_file() => self.paths.push_back(entry.into_path()),
                 Ok(_) => {}
                 Err(error) => self.fail(argument, error),
             }
@@ -75,31 +77,28 @@ impl Inputs {
             path.file_name().is_some_and(|name| name.to_string_lossy().to_lowercase().contains(part))
         };
         if self.paths.iter().any(|path| has_part(path)) {
-            self.paths.sort_by_cached_key(|path| (path.parent().map(Path::to_owned), !has_part(path)));
+            self.paths
+                .make_contiguous()
+                .sort_by_cached_key(|path| (path.parent().map(Path::to_owned), !has_part(path)));
         }
     }
 
-    /// Reads each input in turn. One that fails is reported, and the others are still read.
-    pub fn each<E: Display>(
-        &mut self,
-        mut read: impl FnMut(&Path, &mut dyn Read) -> Result<ControlFlow<()>, E>,
-    ) {
-        for path in std::mem::take(&mut self.paths) {
-            let file: io::Result<Box<dyn Read>> = match path.to_str() {
-                Some(STANDARD_INPUT) => Ok(Box::new(io::stdin())),
-                _ => File::open(&path).map(|file| Box::new(file) as _),
-            };
-            match file.map(|file| read(&path, &mut self.bar.wrap_read(file))) {
-                Ok(Ok(ControlFlow::Continue(()))) => {}
-                Ok(Ok(ControlFlow::Break(()))) => break,
-                Ok(Err(error)) => self.fail(&path, error),
-                Err(error) => self.fail(&path, error),
+    /// The next input that opens. One that does not is reported.
+    pub fn open_next(&mut self) -> Option<(PathBuf, Input)> {
+        while let Some(path) = self.paths.pop_front() {
+            match path.to_str() {
+                Some(STANDARD_INPUT) => return Some((path, Box::new(io::stdin()))),
+                _ => match File::open(&path) {
+                    Ok(file) => return Some((path, Box::new(self.bar.wrap_read(file)))),
+                    Err(error) => self.fail(&path, error),
+                },
             }
         }
         self.bar.finish_and_clear();
+        None
     }
 
-    fn fail(&mut self, path: &Path, error: impl Display) {
+    pub fn fail(&mut self, path: &Path, error: impl Display) {
         self.failures += 1;
         let name = if path.to_str() == Some(STANDARD_INPUT) { Path::new("standard input") } else { path };
         self.bar.suspend(|| output::message(&format!("{}: {error:#}", name.display())));

@@ -63,10 +63,10 @@ pub fn run(options: Options) -> Result<ExitCode> {
 
     let mut tracker = Tracker::default();
     let mut captured = Ok(());
-    // With a worker thread, a slow reader of the output does not at once cost packets.
-    session.run(2, true, |submit| {
-        let (mut stopped, mut reported, mut known_drops) = (None, Instant::now(), 0);
-        while captured.is_ok() && stopped.is_none_or(|since: Instant| since.elapsed() < DRAIN) {
+    let (mut stopped, mut reported, mut known_drops) = (None, Instant::now(), 0);
+    session.run(1, true, &mut |batch| {
+        let mut goes_on = true;
+        while goes_on && tracker.finished().is_empty() {
             match interface.poll() {
                 Ok(Some(packet)) => tracker.add(&packet),
                 Ok(None) => {
@@ -74,9 +74,6 @@ pub fn run(options: Options) -> Result<ExitCode> {
                     tracker.advance(jiff::Timestamp::now().as_microsecond());
                 }
                 Err(error) => captured = Err(error),
-            }
-            if !tracker.finished().is_empty() && submit(tracker.finished()).is_break() {
-                return;
             }
             if reported.elapsed() >= REPORT_DROPS_EVERY {
                 reported = Instant::now();
@@ -86,9 +83,13 @@ pub fn run(options: Options) -> Result<ExitCode> {
                 }
             }
             stopped = stopped.or_else(|| stop.load(Relaxed).then(Instant::now));
+            goes_on = captured.is_ok() && stopped.is_none_or(|since| since.elapsed() < DRAIN);
         }
-        tracker.finish_all();
-        _ = submit(tracker.finished());
+        if !goes_on {
+            tracker.finish_all();
+        }
+        batch.extend(tracker.finished().drain(..));
+        goes_on
     })?;
     session.summarize(tracker.limits_hit());
     captured.with_context(name)?;

@@ -1,11 +1,16 @@
 //! `leafscore replay`.
 
-use crate::{inputs::Inputs, output, session};
+use crate::{
+    inputs::{Input, Inputs},
+    output, session,
+};
 use anyhow::{Context, Result};
-use leafscore_capture::{Item, Tracker, pipeline::BATCH, read_capture};
-use std::{fs::File, io::BufReader, ops::ControlFlow, path::PathBuf, process::ExitCode};
+use leafscore_capture::{CaptureFile, Connection, Item, Tracker, pipeline::BATCH};
+use std::{fs::File, io::BufReader, path::PathBuf, process::ExitCode};
 
-/// One thread reads, and keeps no more workers than this busy.
+/// Capture bytes after which a batch is handed on, however few its connections.
+const BATCH_BYTES: usize = 8 * 1024 * 1024;
+/// Only one thread reads at a time, which keeps no more than this many busy.
 const MOST_USEFUL_THREADS: usize = 4;
 
 #[derive(clap::Args)]
@@ -30,7 +35,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from).min(num_cpus::get_physical());
     let threads = options.threads.map_or(cores.min(MOST_USEFUL_THREADS), usize::from);
     let session = session::Session::start(&options.session)?;
-    let mut inputs = Inputs::find(&options.files)?;
+    let inputs = Inputs::find(&options.files)?;
     let mut tracker = Tracker::default();
     for path in &options.keylog {
         let name = || path.display().to_string();
@@ -40,30 +45,61 @@ pub fn run(options: Options) -> Result<ExitCode> {
         }
     }
 
-    session.run(threads, false, |submit| {
-        inputs.each(|path, file| {
-            tracker.start_file();
-            let mut flow = ControlFlow::Continue(());
-            let outcome = read_capture(file, |item| {
-                match item {
-                    Item::Packet(packet) => tracker.add(&packet),
-                    Item::Secrets(key_log) => {
-                        if let Err(error) = tracker.add_secrets(key_log) {
-                            output::message(&format!("{}: its embedded secrets: {error}", path.display()));
-                        }
-                    }
-                }
-                if tracker.finished().len() >= BATCH {
-                    flow = submit(tracker.finished());
-                }
-                flow
-            });
-            outcome.map(|()| flow)
-        });
-        tracker.finish_all();
-        _ = submit(tracker.finished());
-    })?;
-    session.summarize(tracker.limits_hit());
+    let mut captures = Captures { inputs, tracker, open: None };
+    session.run(threads, false, &mut |batch| captures.fill(batch))?;
+    session.summarize(captures.tracker.limits_hit());
     session.engine.save()?;
-    Ok(if inputs.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if captures.inputs.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+struct Captures {
+    inputs: Inputs,
+    tracker: Tracker,
+    open: Option<(PathBuf, CaptureFile<Input>)>,
+}
+
+impl Captures {
+    /// Returns whether more will follow.
+    fn fill(&mut self, batch: &mut Vec<Connection>) -> bool {
+        let (mut bytes, mut has_more) = (0, true);
+        while has_more
+            && self.tracker.finished().len() < BATCH
+            && (bytes < BATCH_BYTES || self.tracker.finished().is_empty())
+        {
+            match self.read_some() {
+                Some(count) => bytes += count,
+                None => {
+                    self.tracker.finish_all();
+                    has_more = false;
+                }
+            }
+        }
+        let finished = self.tracker.finished();
+        batch.extend(finished.drain(..finished.len().min(2 * BATCH)));
+        has_more || !finished.is_empty()
+    }
+
+    /// The number of bytes read, or `None` after the last input.
+    fn read_some(&mut self) -> Option<usize> {
+        let Some((path, file)) = &mut self.open else {
+            let (path, input) = self.inputs.open_next()?;
+            self.tracker.start_file();
+            self.open = CaptureFile::open(input)
+                .map_err(|error| self.inputs.fail(&path, error))
+                .ok()
+                .map(|file| (path, file));
+            return Some(0);
+        };
+        let outcome = file.read_some(|item| match item {
+            Item::Packet(packet) => self.tracker.add(&packet),
+            Item::Secrets(key_log) => {
+                if let Err(error) = self.tracker.add_secrets(key_log) {
+                    output::message(&format!("{}: its embedded secrets: {error}", path.display()));
+                }
+            }
+        });
+        let count = outcome.map_err(|error| self.inputs.fail(path, error)).unwrap_or(0);
+        self.open.take_if(|_| count == 0);
+        Some(count)
+    }
 }

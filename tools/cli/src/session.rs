@@ -61,16 +61,10 @@ impl Session {
         })
     }
 
-    pub fn run(
-        &self,
-        threads: usize,
-        is_live: bool,
-        read: impl FnOnce(&mut pipeline::Submit<'_>),
-    ) -> Result<()> {
+    pub fn run(&self, threads: usize, is_live: bool, read: &mut pipeline::Source<'_>) -> Result<()> {
         let worker = || {
             let mut formatter = eve::Formatter::default();
-            move |mut connection: Connection| {
-                connection.decrypt();
+            move |connection: Connection| {
                 let assessment = self.engine.assess(&observe(&connection));
                 let line = (self.format == Format::Eve)
                     .then(|| formatter.start(&connection, assessment.entry.as_deref()));

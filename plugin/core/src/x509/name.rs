@@ -1,6 +1,7 @@
 //! Distinguished names, with the order and string types that give a generator away.
 
 use super::der::{self, Element};
+use bstr::ByteSlice;
 use std::{borrow::Cow, fmt};
 use x509_parser::{
     asn1_rs::Oid,
@@ -139,7 +140,7 @@ impl fmt::Display for Name<'_> {
 
 fn text(value: Element<'_>) -> Cow<'_, str> {
     if value.tag != BMP_STRING {
-        return String::from_utf8_lossy(value.content);
+        return value.content.to_str_lossy();
     }
     let units: Vec<u16> = value.content.as_chunks().0.iter().map(|&unit| u16::from_be_bytes(unit)).collect();
     String::from_utf16_lossy(&units).into()

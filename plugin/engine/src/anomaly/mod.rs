@@ -7,10 +7,10 @@ mod trees;
 pub use detector::{Detector, Rating};
 pub use trees::{Cut, DIMENSIONS, Leaves, Point, WINDOW};
 
-use crate::Observation;
+use crate::{Entry, Observation};
 use detector::Saved;
 use leafscore_core::{
-    Leaf, Verdict,
+    Verdict,
     features::{self, Connection, MISSING, Row, Selection},
     lexicon::hash_text,
     stored::{Format, FormatError},
@@ -156,10 +156,14 @@ impl Anomaly {
         }
     }
 
-    pub fn locate(&self, leaf: Option<&Leaf>, seen: &Observation<'_>) -> Position {
-        if let Some(leaf) = leaf {
+    pub fn leaves_of(&self, certificate: &Row) -> Leaves {
+        self.certificates.locate(certificate)
+    }
+
+    pub fn locate(&self, entry: Option<&Entry>, seen: &Observation<'_>) -> Position {
+        if let Some(&Entry { ref leaf, leaves: Some(leaves), .. }) = entry {
             let identity = u64::from_le_bytes(std::array::from_fn(|at| leaf.sha1[at]));
-            return Position { has_certificate: true, leaves: self.certificates.locate(&leaf.row), identity };
+            return Position { has_certificate: true, leaves, identity };
         }
         let mut row = [MISSING; _];
         self.hidden_features.extract_connection(

@@ -9,7 +9,7 @@ mod zeek;
 
 pub use names::Spelling;
 
-use leafscore_capture::{Connection, Item, Micros, SECOND, Tracker, read_capture};
+use leafscore_capture::{CaptureFile, Connection, Item, Micros, SECOND, Tracker};
 use leafscore_core::{Chain, Hidden};
 use leafscore_train::logged::Logged;
 use serde::{Deserialize, Serialize};
@@ -286,8 +286,7 @@ fn each_line<R: Read>(
         if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
             break;
         }
-        // Lossy conversion is several times as slow, even when there is nothing to replace.
-        let line = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Cow::Borrowed);
+        let line = bstr::ByteSlice::to_str_lossy(&bytes[..]);
         let parsed = match line.trim_end_matches(['\n', '\r']).trim_start_matches('\u{feff}') {
             _ if bytes.len() == MAX_LINE && !line.ends_with('\n') => {
                 input.skip_until(b'\n').map(|_| Err("the line is longer than 4 MiB".into()))?
@@ -312,21 +311,22 @@ fn read_packets(input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<C
             visit(Event::Record(Record::of_connection(&connection)))
         })
     };
-    let (mut tracker, mut flow) = (Tracker::default(), ControlFlow::Continue(()));
-    let outcome = read_capture(input, |item| {
-        match item {
+    let (mut tracker, mut file) = (Tracker::default(), CaptureFile::open(input)?);
+    loop {
+        let outcome = file.read_some(|item| match item {
             Item::Packet(packet) => tracker.add(&packet),
             // Secrets that cannot be read leave their connections hidden, as the records then say.
             Item::Secrets(key_log) => _ = tracker.add_secrets(key_log),
+        });
+        let is_over = !matches!(outcome, Ok(1..));
+        if is_over {
+            tracker.finish_all();
         }
-        flow = pass_on(&mut tracker);
-        flow
-    });
-    if flow.is_continue() {
-        tracker.finish_all();
-        flow = pass_on(&mut tracker);
+        let flow = pass_on(&mut tracker);
+        if is_over || flow.is_break() {
+            return Ok(outcome.map(|_| flow)?);
+        }
     }
-    Ok(outcome.map(|()| flow)?)
 }
 
 /// Why a log's connection has no certificate.

@@ -51,7 +51,13 @@ impl Reading {
         let mut inputs = Inputs::find(paths)?;
         inputs.put_first_in_each_folder("x509");
         let mut taken = Ok(());
-        inputs.each(|path, file| self.stream(path, file, take, &mut taken));
+        while taken.is_ok()
+            && let Some((path, mut file)) = inputs.open_next()
+        {
+            if let Err(error) = self.stream(&path, &mut file, take, &mut taken) {
+                inputs.fail(&path, error);
+            }
+        }
         self.failures += inputs.failures;
         taken
     }
