@@ -83,6 +83,11 @@ impl Engine {
         self.snapshot.load().model.id
     }
 
+    /// Whether more of a hello than its SNI matters to a certificate's verdict.
+    pub fn reads_hello(&self) -> bool {
+        self.snapshot.load().reads_hello()
+    }
+
     /// Judges a connection, and learns from it.
     pub fn judge(&self, seen: &Observation<'_>) -> Judgement {
         self.conclude(self.assess(seen), seen)

@@ -9,7 +9,9 @@ use crate::{
     lists::{self, AllowList, Blocklist, Ja3List, RiskyCas},
 };
 use leafscore_core::{
-    Basis, Chain, Hidden, Model, Reason, Verdict, features::Selection, verdict::MAX_REASONS,
+    Basis, Chain, Hidden, Model, Reason, Verdict,
+    features::{self, Selection},
+    verdict::MAX_REASONS,
     x509::Certificate,
 };
 use std::sync::Arc;
@@ -18,6 +20,7 @@ const LISTED_SCORE: u8 = 100;
 
 pub struct Snapshot {
     pub model: Arc<Model>,
+    model_reads_hello: bool,
     blocklist: Arc<Blocklist>,
     ja3_list: Arc<Ja3List>,
     risky_cas: Arc<RiskyCas>,
@@ -30,8 +33,12 @@ impl Snapshot {
     /// A part whose files have a problem stays as it is in `old`. Without an old one, it holds
     /// what could be read. Problems are noted in `loader`.
     pub fn load(settings: &Settings, old: Option<&Self>, loader: &mut Loader) -> Self {
+        let model = renew(old.map(|old| &old.model), loader, |loader| load_model(settings, loader));
+        let model_reads_hello =
+            model.selection.places().any(|place| features::all()[place].reason == Reason::Hello);
         Self {
-            model: renew(old.map(|old| &old.model), loader, |loader| load_model(settings, loader)),
+            model,
+            model_reads_hello,
             blocklist: renew(old.map(|old| &old.blocklist), loader, |loader| {
                 lists::blocklist(&settings.sslbl, loader)
             }),
@@ -115,6 +122,10 @@ impl Snapshot {
             (verdict.score, verdict.basis) = (Some(LISTED_SCORE), Some(Basis::List));
             verdict.family = family.or(verdict.family);
         }
+    }
+
+    pub fn reads_hello(&self) -> bool {
+        self.model_reads_hello || !self.ja3_list.is_empty()
     }
 
     fn lists_ja3(&self, seen: &Observation<'_>) -> bool {

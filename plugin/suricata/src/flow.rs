@@ -150,7 +150,7 @@ unsafe fn observe<T>(
         let has_errors = !transaction.is_null()
             && !(api().AppLayerParserGetEventsByTx)(TCP, parser.protocol, transaction).is_null();
         let (tunnelled, time) = (is_tunnelled(flow), Some(time(flow)));
-        lua::read(flow, transaction, |view| {
+        lua::read(flow, transaction, has_errors || engine().reads_hello(), |view| {
             let address = view.server_address.and_then(|text| str::from_utf8(text).ok()?.parse().ok());
             let server = address.map(|ip| SocketAddr::new(ip, view.server_port));
             let mut handshake = Handshake { tunnelled, ..handshake(&view, progress.unwrap_or(0), parser) };
@@ -171,10 +171,11 @@ unsafe fn observe<T>(
 fn handshake(view: &View<'_>, progress: c_int, parser: &TlsParser) -> Handshake {
     let server_version = view.server_version.filter(|&version| version != NO_VERSION);
     let is_tls13 = server_version.is_some_and(|version| version.starts_with(b"TLS 1.3"));
-    let client = view.client_version.filter(|&version| version != NO_VERSION).map(|_| ClientHello {
-        sni: view.sni.map(<[u8]>::to_vec),
-        ..view.ja3.and_then(|ja3| ClientHello::from_ja3(str::from_utf8(ja3).ok()?)).unwrap_or_default()
-    });
+    let client =
+        view.client_version.filter(|&version| version != NO_VERSION).or(view.sni).map(|_| ClientHello {
+            sni: view.sni.map(<[u8]>::to_vec),
+            ..view.ja3.and_then(|ja3| ClientHello::from_ja3(str::from_utf8(ja3).ok()?)).unwrap_or_default()
+        });
     let server = server_version.map(|_| {
         let hello =
             view.ja3s.and_then(|ja3s| ServerHello::from_ja3s(str::from_utf8(ja3s).ok()?)).unwrap_or_default();

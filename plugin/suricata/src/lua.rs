@@ -20,15 +20,17 @@ local function each(chain, place)
   local certificate = place < 32 and chain[place]
   if certificate then return certificate.data, each(chain, place + 1) end
 end
-return function(has_transaction, is_reversed)
-  local t = tls.get_tx()
-  if not t then return end
-  local j = has_transaction and ja3.get_tx()
-  local _, source, destination, _, source_port, destination_port = flow.get():tuple()
-  if is_reversed then destination, destination_port = source, source_port end
-  local serial = t:get_server_serial()
-  return destination, destination_port, t:get_client_version(), t:get_server_version(), (t:get_client_sni()),
-    j and j:ja3_get_string(), j and not serial and j:ja3s_get_string(), serial, each(t:get_server_cert_chain(), 0)
+return function(has_transaction, is_reversed, wants_hellos)
+    local t = tls.get_tx()
+    if not t then return end
+    local _, source, destination, _, source_port, destination_port = flow.get():tuple()
+    if is_reversed then destination, destination_port = source, source_port end
+    local serial = t:get_server_serial()
+    local hellos = wants_hellos or not serial
+    local j = hellos and has_transaction and ja3.get_tx()
+    return destination, destination_port, hellos and t:get_client_version(), hellos and t:get_server_version(),
+        (t:get_client_sni()), j and j:ja3_get_string(), j and not serial and j:ja3s_get_string(),
+        serial, each(t:get_server_cert_chain(), 0)
 end";
 
 /// The place on the stack where the script's function stays.
@@ -109,11 +111,17 @@ impl Drop for State {
     }
 }
 
-/// `None` for a flow that is not TLS. Without a transaction there is no JA3.
+/// `None` for a flow that is not TLS. Without a transaction there is no JA3. Unless
+/// `wants_hellos`, a flow with a certificate gives only the SNI of its hellos.
 ///
 /// # Safety
 /// `flow` must be locked by this thread, and `transaction` must be null or its TLS transaction.
-pub unsafe fn read<T>(flow: Opaque, transaction: Opaque, use_view: impl FnOnce(View<'_>) -> T) -> Option<T> {
+pub unsafe fn read<T>(
+    flow: Opaque,
+    transaction: Opaque,
+    wants_hellos: bool,
+    use_view: impl FnOnce(View<'_>) -> T,
+) -> Option<T> {
     let api = api();
     let read = |state: &Option<State>| {
         let state = state.as_ref()?;
@@ -127,7 +135,8 @@ pub unsafe fn read<T>(flow: Opaque, transaction: Opaque, use_view: impl FnOnce(V
             (api.lua_pushvalue)(state.0, FUNCTION);
             (api.lua_pushboolean)(state.0, (!transaction.is_null()).into());
             (api.lua_pushboolean)(state.0, ((api.FlowGetFlags)(flow) & REVERSED != 0).into());
-            let has_results = (api.lua_pcallk)(state.0, 2, ALL_RESULTS, 0, 0, null_mut()) == 0
+            (api.lua_pushboolean)(state.0, wants_hellos.into());
+            let has_results = (api.lua_pcallk)(state.0, 3, ALL_RESULTS, 0, 0, null_mut()) == 0
                 && (api.lua_gettop)(state.0) > FUNCTION;
             has_results.then(|| (api.lua_tointegerx)(state.0, FUNCTION + 2, null_mut()) as u16)?
         };
