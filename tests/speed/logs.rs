@@ -43,7 +43,7 @@ pub fn score() {
     for (name, header, line) in FORMATS {
         println!("  {name}, {}", pour(&["score"], header, line, 45_000, 9_000_000));
     }
-    println!("  eve.json, {}", pour(&["score"], "", logs::eve, 500_000, 500_000));
+    println!("  x509.log, {}", pour(&["score"], logs::X509_HEADER, logs::x509_tsv, 1_000_000, 1_000_000));
 }
 
 pub fn hunt() {

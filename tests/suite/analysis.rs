@@ -122,6 +122,15 @@ fn a_site_model_learns_its_labels_and_forgets_no_family() {
 }
 
 #[test]
+fn a_negated_label_is_refused() {
+    let labels = Scratch::default();
+    let error = leafscore_analyst::labels::read(
+        &labels.write("labels", format!("{},not malicious\n", "ab".repeat(20))),
+    );
+    assert!(error.unwrap_err().to_string().contains("labels:1: a negated label"));
+}
+
+#[test]
 fn the_classical_models_rank_as_scikit_learns_do() {
     let mut rng = leafscore_train::rng(0, "classical");
     let labels: Vec<bool> = (0..1000).map(|number| number % 4 == 0).collect();

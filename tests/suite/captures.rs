@@ -1,11 +1,11 @@
 //! Other projects' captures, against the values that other tools agree on.
 
-use leafscore_capture::{Item, Tracker, read_capture};
+use leafscore_capture::{CaptureFile, Item, Tracker};
 use leafscore_core::{ClientHello, Handshake, ja3_hash};
 use leafscore_tests::programs::{Scratch, json_lines, shared};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use std::{collections::BTreeSet, ops::ControlFlow, path::PathBuf};
+use std::{collections::BTreeSet, path::PathBuf};
 
 /// Each capture's path, and what is expected of it.
 pub fn all() -> Option<Vec<(PathBuf, Value)>> {
@@ -17,12 +17,12 @@ pub fn all() -> Option<Vec<(PathBuf, Value)>> {
 fn handshakes(path: &PathBuf) -> Vec<Handshake> {
     let mut tracker = Tracker::default();
     // One capture is cut short on purpose.
-    _ = read_capture(std::fs::File::open(path).unwrap(), |item| {
+    let mut file = CaptureFile::open(std::fs::File::open(path).unwrap()).unwrap();
+    while let Ok(1..) = file.read_some(|item| {
         if let Item::Packet(packet) = item {
-            tracker.add(&packet);
+            tracker.add(&packet)
         }
-        ControlFlow::Continue(())
-    });
+    }) {}
     tracker.finish_all();
     tracker.finished().drain(..).map(|connection| connection.handshake).collect()
 }

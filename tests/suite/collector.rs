@@ -53,7 +53,10 @@ fn a_live_log_is_followed_through_rotation_and_a_kill_loses_nothing() {
 fn rescoring_stores_the_new_verdict_and_other_schemas_are_refused() {
     let scratch = Scratch::default();
     scratch.write("one.pem", pem(&benign()));
-    scratch.write("sslbl.csv", format!("2026-01-01 00:00:00,{},Nightjar C&C\n", crate::sha1(&benign())));
+    scratch.write(
+        "sslbl.csv",
+        format!("2026-01-01 00:00:00,{},Nightjar\u{a0}C&C,checked\n", crate::sha1(&benign())),
+    );
     succeed(&mut scratch.leafscore(&["collect", "-d", "db", "one.pem"]));
     succeed(&mut scratch.leafscore(&["collect", "-d", "db", "--rescore", "--sslbl", "sslbl.csv"]));
     let database = rusqlite::Connection::open(scratch.path("db")).unwrap();
@@ -61,6 +64,9 @@ fn rescoring_stores_the_new_verdict_and_other_schemas_are_refused() {
         database.query_one("SELECT score FROM certificates", [], |row| row.get::<_, u8>(0)).unwrap(),
         100
     );
+    let verdict: String =
+        database.query_one("SELECT verdict FROM certificates", [], |row| row.get(0)).unwrap();
+    assert!(verdict.contains(r#""family":"Nightjar","#), "{verdict}");
     assert_eq!(
         column(&json_lines(&succeed(&mut scratch.leafscore(&["score", "db"])).stdout), "verdict"),
         ["benign"]

@@ -52,7 +52,13 @@ fn each_log_is_read_as_people_save_it() {
         zipped.write_all(clean.as_bytes()).unwrap();
         let wide = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let spaced = format!("\u{feff}\r\n{}", clean.replace('\n', "\r\n\r\n"));
-        for content in [clean.into_bytes(), zipped.finish().unwrap(), wide, spaced.into_bytes()] {
+        for content in [
+            clean.replace('\n', "\r").into_bytes(),
+            clean.into_bytes(),
+            zipped.finish().unwrap(),
+            wide,
+            spaced.into_bytes(),
+        ] {
             scratch.write(name, content);
             let records = scored(&scratch, &[name]);
             assert_eq!(column(&records, "verdict"), ["malicious", "benign"], "{name}");
@@ -69,6 +75,35 @@ fn a_bad_line_is_named_and_the_rest_is_scored() {
     let output = scratch.leafscore(&["score", "eve.json"]).output().unwrap();
     assert!(!output.status.success() && text(&output.stderr).starts_with("leafscore: eve.json:3: "));
     assert_eq!(column(&json_lines(&output.stdout), "verdict"), ["malicious", "benign"]);
+}
+
+#[test]
+fn counts_are_read_as_spreadsheets_write_them() {
+    let scratch = Scratch::default();
+    for count in ["1200", "\"1,200\"", "1200.0", "1.2E+03"] {
+        scratch
+            .write("imda.csv", log(logs::CSV_HEADER, logs::csv).replace(",1200\n", &format!(",{count}\n")));
+        assert_eq!(scored(&scratch, &["imda.csv"])[0]["count"], 1200);
+    }
+}
+
+#[test]
+fn exported_json_is_read_or_refused_with_the_remedy() {
+    let (scratch, clean) = (Scratch::default(), log("", logs::eve));
+    let exported =
+        clean.replace(":443", ":\"443\"").replace(":1024", ":1024.0").replace("\"tls\",", "\"TLS\",");
+    scratch.write(
+        "eve.json",
+        format!("# export\n{}", exported.replace("2026-06-01T12:00:00.000000+0000", "1 Jun 2026 12:00:00")),
+    );
+    let records = scored(&scratch, &["eve.json"]);
+    assert_eq!([&records[0]["src_port"], &records[0]["dest_port"]], [1024, 443]);
+    assert_eq!(records[1]["timestamp"], "2026-06-01T12:00:00.000000+0000");
+    scratch.write("eve.json", format!("{:#}", Value::from(json_lines(clean.as_bytes()))));
+    assert!(
+        text(&scratch.leafscore(&["score", "eve.json"]).output().unwrap().stderr)
+            .contains("one record to a line")
+    );
 }
 
 #[test]

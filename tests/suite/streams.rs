@@ -121,6 +121,16 @@ fn a_connection_spans_rotated_files_but_not_unrelated_ones() {
 }
 
 #[test]
+fn records_that_wait_for_a_stalled_handshake_are_bounded_in_bytes() {
+    let padded = tls::full(&tls::Hello::new(None), &[malicious(), vec![0; 1_000_000]]);
+    let mut capture = Capture::default();
+    capture.add(&Flow::number(99).to("203.0.113.1:443").tcp(&padded[..1].to_vec(), MSS)[..4]);
+    (0..40).for_each(|_| _ = capture.connect(&padded));
+    let records = replay(&capture);
+    assert_eq!((records.len(), &records[40]["dest_ip"]), (41, &"203.0.113.1".into()));
+}
+
+#[test]
 fn output_is_in_capture_order_and_the_same_for_any_thread_count() {
     let shapes = ["openssl-typed", "keytool", "sliver", "trickbot"];
     let mut capture = Capture::default();

@@ -181,7 +181,14 @@ pub fn lime(score: impl Fn(&Row) -> f64, row: &Row, places: &[usize], others: &[
     let data =
         Dataset::new(matrix(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>()), Array1::from(outputs));
     let line = linfa_linear::LinearRegression::new().with_intercept(false).fit(&data)?;
-    Ok(weights(row, places.into_iter().zip(line.params().iter().copied())))
+    // A value that nearly all others share adds nothing against them, whatever a change would do.
+    let differing = |place: usize| {
+        others.iter().filter(|other| other[place] != row[place]).count() as f64 / others.len() as f64
+    };
+    Ok(weights(
+        row,
+        places.into_iter().zip(line.params()).map(|(place, slope)| (place, slope * differing(place))),
+    ))
 }
 
 /// The row's way down the Half-Space Tree that isolates it most from the others.

@@ -4,7 +4,11 @@ use anyhow::{Context, Error, Result};
 use candle_core::{Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, DTYPE};
-use std::{fs, path::Path};
+use std::{
+    fs,
+    io::Read,
+    path::{Path, PathBuf},
+};
 use tokenizers::Tokenizer;
 
 /// Real names take a third of this.
@@ -16,14 +20,14 @@ pub struct LanguageModel {
 }
 
 impl LanguageModel {
-    /// From a folder, or else from Hugging Face through its usual cache.
+    /// From a folder, or else from Hugging Face, once, into the user's cache folder.
     pub fn load(name: &str) -> Result<Self> {
         let read = |file: &str| -> Result<Vec<u8>> {
-            let path = match Path::new(name).is_dir() {
-                true => Path::new(name).join(file),
-                false => hf_hub::api::sync::ApiBuilder::from_env().build()?.model(name.into()).get(file)?,
-            };
-            Ok(fs::read(path)?)
+            Ok(fs::read(if Path::new(name).is_dir() {
+                Path::new(name).join(file)
+            } else {
+                download(name, file)?
+            })?)
         };
         let read =
             |file| read(file).with_context(|| format!("cannot get {file} of the language model {name}"));
@@ -42,4 +46,29 @@ impl LanguageModel {
             Tensor::new(&encoding.get_ids()[..encoding.len().min(MAX_TOKENS)], &Device::Cpu)?.unsqueeze(0)?;
         Ok(self.model.forward(&tokens, &tokens.zeros_like()?, None)?.mean(1)?.squeeze(0)?.to_vec1()?)
     }
+}
+
+/// The `hf-hub` crate is no use here: it needs headers that mirrors of the hub do not send.
+fn download(name: &str, file: &str) -> Result<PathBuf> {
+    let is_word = |word: &str| {
+        !word.starts_with('.')
+            && !word.is_empty()
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    anyhow::ensure!(
+        name.split('/').count() == 2 && name.split('/').all(is_word),
+        "it is neither a folder nor OWNER/NAME"
+    );
+    let folder = dirs::cache_dir().context("there is no home folder")?.join("leafscore").join(name);
+    if !folder.join(file).exists() {
+        let hub = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
+        let mut bytes = Vec::new();
+        ureq::get(&format!("{hub}/{name}/resolve/main/{file}"))
+            .call()?
+            .into_reader()
+            .read_to_end(&mut bytes)?;
+        fs::create_dir_all(&folder)?;
+        leafscore_engine::files::write(&folder.join(file), &bytes)?;
+    }
+    Ok(folder.join(file))
 }

@@ -10,22 +10,23 @@ use leafscore_engine::{
     Engine, Observation,
     anomaly::{Point, Space},
 };
-use schnellru::{ByLength, LruMap};
+use schnellru::{ByLength, LruMap, Unlimited};
 use std::{cell::LazyCell, sync::Arc};
 
 /// A forest that was trained on only the fields that logs hold.
 pub const FIELDS_MODEL: &[u8] = include_bytes!("../fields.model");
 const CACHED: u32 = 65_536;
 /// x509.log rows kept for the ssl.log rows that refer to them. Zeek repeats each once a day.
-const JOINED: u32 = 200_000;
+const JOINED_BYTES: usize = 96 * 1024 * 1024;
 
 pub struct Scorer {
     engine: Arc<Engine>,
     /// Not loaded for a lone certificate, whose whole cost is start-up.
     fields_model: LazyCell<Arc<Model>>,
-    leaves: LruMap<[u64; 2], Leaf>,
+    leaves: LruMap<[u64; 2], Box<Leaf>>,
     hashers: [ahash::RandomState; 2],
-    listed: LruMap<String, Evidence<'static>>,
+    listed: LruMap<String, Evidence<'static>, Unlimited>,
+    listed_bytes: usize,
     /// The features of the anomaly space.
     axes: Selection,
 }
@@ -39,7 +40,8 @@ impl Scorer {
             }),
             leaves: LruMap::new(ByLength::new(CACHED)),
             hashers: [ahash::RandomState::new(), ahash::RandomState::new()],
-            listed: LruMap::new(ByLength::new(JOINED)),
+            listed: LruMap::new(Unlimited),
+            listed_bytes: 0,
             axes: Selection::of(Space::of_certificates().places().iter().copied()),
         }
     }
@@ -51,7 +53,13 @@ impl Scorer {
                 record.evidence = self.listed.get(id).map_or(Evidence::Elsewhere, |listed| listed.clone())
             }
             (listed, Some(id)) if record.count == 0 && self.listed.get(id).is_none() => {
+                self.listed_bytes += weight(id, listed);
                 self.listed.insert(id.into(), listed.clone().into_owned());
+                while self.listed_bytes > JOINED_BYTES
+                    && let Some((id, oldest)) = self.listed.pop_oldest()
+                {
+                    self.listed_bytes -= weight(&id, &oldest);
+                }
             }
             _ => {}
         }
@@ -64,8 +72,10 @@ impl Scorer {
 
         let model: &Model = &self.fields_model;
         let key = self.hashers.each_ref().map(|hasher| hasher.hash_one(printed));
-        let leaf =
-            self.leaves.get_or_insert(key, || examine(model, printed)).expect("the cache has room for one");
+        let leaf = self
+            .leaves
+            .get_or_insert(key, || examine(model, printed).into())
+            .expect("the cache has room for one");
         let mut verdict = model.judge(leaf, &handshake, seen.time);
         let digits: Vec<u8> =
             record.id.iter().flat_map(|id| id.bytes()).filter(|&byte| byte != b':').collect();
@@ -101,6 +111,18 @@ impl Scorer {
     pub fn point(&self, space: &Space, record: &Record<'_>) -> Option<Point> {
         self.features(record, &self.axes).map(|row| space.point(&row))
     }
+}
+
+/// With the table's own share.
+fn weight(id: &str, evidence: &Evidence<'_>) -> usize {
+    let held = match evidence {
+        Evidence::Whole(chain) => chain.iter().map(<[u8]>::len).sum(),
+        Evidence::Fields(Printed { subject, issuer, serial, .. }) => {
+            subject.len() + issuer.len() + serial.as_deref().map_or(0, str::len)
+        }
+        _ => 0,
+    };
+    2 * size_of::<(String, Evidence<'_>)>() + id.len() + held
 }
 
 fn examine(model: &Model, printed: &Printed<'_>) -> Leaf {

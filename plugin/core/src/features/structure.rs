@@ -19,9 +19,8 @@ features! { CERTIFICATE: Certificate, Leafscore, |c|
     has_email, NameLayout, "The subject has an email address." => c.subject.has(Email);
     subject_first, NameLayout, "The subject's first attribute: 0 C, 1 ST, 2 L, 3 street, 4 postal code, 5 O, 6 OU, 7 CN, 8 email, 9 other." =>
         c.subject.attributes.first().map(|attribute| attribute.field as usize);
-    subject_last, NameLayout, "The subject's last attribute, likewise." =>
-        c.subject.attributes.last().map(|attribute| attribute.field as usize);
-    issuer_last, NameLayout, "The issuer's last attribute, likewise." =>
+    subject_last, NameLayout, "The subject's last attribute, numbered as `subject_first`." => c.subject.attributes.last().map(|attribute| attribute.field as usize);
+    issuer_last, NameLayout, "The issuer's last attribute, numbered as `subject_first`." =>
         c.issuer.attributes.last().map(|attribute| attribute.field as usize);
     order_breaks, NameLayout, "Neighbours in the subject that are out of the usual order." =>
         c.subject.attributes.windows(2).filter(|pair| pair[0].field > pair[1].field).count();
@@ -42,7 +41,7 @@ features! { CERTIFICATE: Certificate, Leafscore, |c|
     san_addresses, Extensions, "IP addresses among the SANs." => c.extensions.ip_addresses;
     first_extension, Extensions, "The first extension: 1 SKI, 2 AKI, 3 basic constraints, 4 key usage, 5 extended key usage, 6 SAN, and so on." =>
         c.extensions.listed.first().map(|entry| entry.0 as usize);
-    last_extension, Extensions, "The last extension, likewise." => c.extensions.listed.last().map(|entry| entry.0 as usize);
+    last_extension, Extensions, "The last extension, numbered as `first_extension`." => c.extensions.listed.last().map(|entry| entry.0 as usize);
     serial_bits, Serial, "Significant bits of the serial number." => der::bit_length(c.serial);
     serial_value, Serial, "The serial number, if below 32,767." => der::unsigned(c.serial);
     serial_is_time, Serial, "The serial number is notBefore in Unix seconds, within two days." =>

@@ -38,10 +38,10 @@ features! { CERTIFICATE: Certificate, Leafscore, |c|
     cn_from_organization, NamePattern, "The CN holds the start of the O's first word." => cn_from_organization(c);
     organization_surprise, MadeUpWords, "How unlike ordinary words the O is, in sixteenths of a bit a letter." =>
         surprise(c, Organization);
-    unit_surprise, MadeUpWords, "The same for the OU." => surprise(c, Unit);
-    locality_surprise, MadeUpWords, "The same for the L." => surprise(c, Locality);
-    state_surprise, MadeUpWords, "The same for the ST." => surprise(c, State);
-    cn_surprise, MadeUpWords, "The same for the CN." => surprise(c, CommonName);
+    unit_surprise, MadeUpWords, "How unlike ordinary words the OU is." => surprise(c, Unit);
+    locality_surprise, MadeUpWords, "How unlike ordinary words the L is." => surprise(c, Locality);
+    state_surprise, MadeUpWords, "How unlike ordinary words the ST is." => surprise(c, State);
+    cn_surprise, MadeUpWords, "How unlike ordinary words the CN is." => surprise(c, CommonName);
     unknown_words, MadeUpWords, "Words in ST, L, O and OU of either name that ordinary names do not use." =>
         prose(c).flat_map(lexicon::words).filter(|word| !c.lexicon.knows(word)).count();
     known_words, NamePattern, "Words in the subject's O, OU and CN that ordinary names use." =>

@@ -81,7 +81,8 @@ impl RiskyCas {
     }
 }
 
-/// Visits each row's hash, in whichever column it is, and the row's last word-like cell.
+/// Visits each row's hash, in whichever column it is, and the first word-like cell after it or,
+/// lacking one, before it.
 fn read_hashes<const N: usize>(
     path: &Path,
     kind: &str,
@@ -103,11 +104,10 @@ fn read_hashes<const N: usize>(
         } else if let Some(hash) =
             cells().find_map(|cell| const_hex::decode_to_array(cell.replace(':', "")).ok())
         {
-            let is_reason = |cell: &&str| {
-                cell.contains(char::is_alphabetic)
-                    && !cell.bytes().all(|b| b.is_ascii_hexdigit() || b == b':')
-            };
-            visit(hash, cells().rfind(is_reason).unwrap_or_default());
+            let is_reason = |cell: &&str| cell.contains(char::is_alphabetic) && !is_hex(cell);
+            let is_hash = |cell: &&str| cell.len() >= 2 * N && is_hex(cell);
+            let reason = cells().skip_while(|cell| !is_hash(cell)).chain(cells()).find(is_reason);
+            visit(hash, reason.unwrap_or_default());
             entries += 1;
         } else if entries > 0 {
             // Before the first entry, such a line is a title or a header.
@@ -121,8 +121,13 @@ fn read_hashes<const N: usize>(
     }
 }
 
+fn is_hex(cell: &str) -> bool {
+    cell.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b':')
+}
+
 /// From a listing reason such as `Dridex C&C`.
 fn family(reason: &str) -> Option<Label> {
+    let reason = &reason.replace(char::is_whitespace, " ");
     let name = [" C&C", " MITM", " malware distribution", " distribution"]
         .iter()
         .find_map(|role| reason.strip_suffix(role));

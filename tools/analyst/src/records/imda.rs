@@ -93,7 +93,7 @@ pub fn read(input: &mut dyn Read, separator: u8, visit: &mut Visit<'_>) -> anyho
     Ok(ControlFlow::Continue(()))
 }
 
-/// A whole number, perhaps with a spreadsheet's thousands separators or `.0`.
+/// A whole number, perhaps with a spreadsheet's thousands separators, `.0` or exponent.
 fn parse_count(cell: &[u8]) -> Result<u64, String> {
     let text = String::from_utf8_lossy(cell);
     let whole = [".0", ".00", ",0", ",00"].iter().find_map(|zero| text.strip_suffix(zero)).unwrap_or(&text);
@@ -101,7 +101,9 @@ fn parse_count(cell: &[u8]) -> Result<u64, String> {
     let first = groups.next().unwrap_or_default();
     let digits =
         groups.try_fold(first.to_owned(), |digits, group| (group.len() == 3).then(|| digits + group));
-    match digits.map(|digits| digits.parse::<u32>()) {
+    let scientific =
+        text.parse::<f64>().ok().filter(|number| text.contains(['e', 'E']) && number.fract() == 0.0);
+    match scientific.map(|number| number.to_string()).or(digits).map(|digits| digits.parse::<u32>()) {
         _ if text.is_empty() => Ok(1),
         Some(Ok(count)) => Ok(count.into()),
         _ => Err(format!("the count {text:?} is not a whole number")),

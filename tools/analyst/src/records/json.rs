@@ -30,6 +30,21 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
+/// Exports from other tools hold ports as text, or as fractions.
+#[derive(Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+struct Port(u16);
+
+impl TryFrom<serde_json::Value> for Port {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        let port = number.filter(|&number| number == f64::from(number as u16));
+        port.map(|port| Self(port as u16)).ok_or_else(|| format!("{value} is not a port"))
+    }
+}
+
 /// EVE's `tls` object.
 #[derive(Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
@@ -58,11 +73,11 @@ struct Line<'a> {
     #[serde(alias = "id.orig_h")]
     src_ip: Option<Text<'a>>,
     #[serde(alias = "id.orig_p")]
-    src_port: Option<u16>,
+    src_port: Option<Port>,
     #[serde(alias = "id.resp_h")]
     dest_ip: Option<Text<'a>>,
     #[serde(alias = "id.resp_p")]
-    dest_port: Option<u16>,
+    dest_port: Option<Port>,
     #[serde(alias = "_system_name")]
     host: Option<Text<'a>>,
     #[serde(alias = "server_name")]
@@ -105,6 +120,7 @@ fn seconds(time: Option<Time>) -> Option<i64> {
 pub fn parse(number: u64, line: &str) -> Result<Option<Record<'_>>, String> {
     let line: Line<'_> = match serde_json::from_str(line) {
         Ok(line) => line,
+        Err(_) if line.starts_with('#') => return Ok(None),
         // Other events use some of these keys for other things.
         Err(error) if error.is_data() && line.contains("\"event_type\"") && !line.contains("\"tls\"") => {
             return Ok(None);
@@ -112,9 +128,13 @@ pub fn parse(number: u64, line: &str) -> Result<Option<Record<'_>>, String> {
         Err(error) => return Err(error.to_string().replace(" at line 1 column", " at column")),
     };
     let time = line.timestamp.map(|time| time.0);
-    let (client, server) = ((text(line.src_ip), line.src_port), (text(line.dest_ip), line.dest_port));
-    let (evidence, id, sni) = match (text(line.event_type).as_deref(), line.tls, line.chain) {
-        (Some("tls") | None, Some(tls), _) => {
+    let (client, server) = (
+        (text(line.src_ip), line.src_port.map(|port| port.0)),
+        (text(line.dest_ip), line.dest_port.map(|port| port.0)),
+    );
+    let is_tls = line.event_type.map(|kind| kind.0.trim().eq_ignore_ascii_case("tls"));
+    let (evidence, id, sni) = match (is_tls, line.tls, line.chain) {
+        (Some(true) | None, Some(tls), _) => {
             let evidence = match (
                 tls.chain.filter(|chain| !chain.is_empty()).or(tls.certificate.map(|leaf| vec![leaf])),
                 text(tls.subject),

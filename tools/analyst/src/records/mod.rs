@@ -227,23 +227,31 @@ fn read_plain(path: &Path, input: &mut dyn Read, visit: &mut Visit<'_>) -> anyho
 #[derive(Clone, Copy)]
 enum Text {
     Json,
+    /// An array, or objects over several lines.
+    SpreadJson,
     ZeekTsv,
-    Imda { separator: u8 },
+    Imda {
+        separator: u8,
+    },
     Pem,
 }
 
 fn read_text(input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
-    let (start, input) = peek(input, |start| sniff(start).is_some())?;
+    let (start, input) = peek(input, |start| {
+        (start.contains(&b'\n') || start.trim_ascii_end().contains(&b'\r')) && sniff(start).is_some()
+    })?;
     let mut input = BufReader::with_capacity(64 * 1024, input);
     let mut zeek = zeek::Tsv::default();
+    let has_only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
+    let end = if has_only_returns { b'\r' } else { b'\n' };
     match sniff(&start) {
-        Some(Text::Json) => each_line(&mut input, visit, |number, line| json::parse(number, line)),
-        Some(Text::ZeekTsv) => each_line(&mut input, visit, |number, line| zeek.parse(number, line)),
+        Some(Text::SpreadJson) => anyhow::bail!(
+            "JSON must have one record to a line: convert it with `jq -c 'arrays[] // objects'`"
+        ),
+        Some(Text::Json) => each_line(&mut input, end, visit, |number, line| json::parse(number, line)),
+        Some(Text::ZeekTsv) => each_line(&mut input, end, visit, |number, line| zeek.parse(number, line)),
         Some(Text::Imda { separator }) => imda::read(&mut input, separator, visit),
         Some(Text::Pem) => certificates::read_pem(&mut input, visit),
-        None if start.trim_ascii_start().starts_with(b"[") => {
-            anyhow::bail!("JSON must have one record to a line: convert it with `jq -c '.[]'`")
-        }
         None => anyhow::bail!(
             "not a certificate, capture, Zeek log, EVE log, certificate CSV or collector's database"
         ),
@@ -252,6 +260,7 @@ fn read_text(input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<Cont
 
 fn sniff(start: &[u8]) -> Option<Text> {
     String::from_utf8_lossy(start).split(['\n', '\r']).map(str::trim_start).find_map(|line| match line {
+        _ if matches!(line.trim_end(), "{" | "[") || line.starts_with("[{") => Some(Text::SpreadJson),
         _ if line.starts_with('{') => Some(Text::Json),
         _ if line.starts_with("#separator") || line.starts_with("#fields") => Some(Text::ZeekTsv),
         _ if line.contains("-----BEGIN") => Some(Text::Pem),
@@ -274,22 +283,23 @@ fn peek(input: &mut dyn Read, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<(
 
 fn each_line<R: Read>(
     input: &mut BufReader<R>,
+    end: u8,
     visit: &mut Visit<'_>,
     mut parse: impl for<'l> FnMut(u64, &'l str) -> Result<Option<Record<'l>>, String>,
 ) -> anyhow::Result<ControlFlow<()>> {
     let mut bytes = Vec::new();
     for number in 1.. {
-        if memchr::memchr(b'\n', input.buffer()).is_none() && visit(Event::Idle).is_break() {
+        if memchr::memchr(end, input.buffer()).is_none() && visit(Event::Idle).is_break() {
             return Ok(ControlFlow::Break(()));
         }
         bytes.clear();
-        if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
+        if input.by_ref().take(MAX_LINE as u64).read_until(end, &mut bytes)? == 0 {
             break;
         }
         let line = bstr::ByteSlice::to_str_lossy(&bytes[..]);
         let parsed = match line.trim_end_matches(['\n', '\r']).trim_start_matches('\u{feff}') {
-            _ if bytes.len() == MAX_LINE && !line.ends_with('\n') => {
-                input.skip_until(b'\n').map(|_| Err("the line is longer than 4 MiB".into()))?
+            _ if bytes.len() == MAX_LINE && bytes.last() != Some(&end) => {
+                input.skip_until(end).map(|_| Err("the line is longer than 4 MiB".into()))?
             }
             line if line.trim_ascii().is_empty() => continue,
             line => parse(number, line),

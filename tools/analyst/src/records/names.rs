@@ -75,7 +75,8 @@ fn unescaped(name: &str) -> Vec<(Field, String)> {
         Some((field(label)?, start + label.len() + 1))
     };
     let mut attributes = Vec::new();
-    let mut open = attribute_at(0);
+    let mut open =
+        attribute_at(0).or((!name.is_empty() && !name.starts_with('/')).then_some((Field::Other, 0)));
     for (at, _) in name.match_indices([',', '+', '/']) {
         let separator = [", ", "+ ", "/"].into_iter().find(|separator| name[at..].starts_with(separator));
         if let Some(next) = separator.and_then(|separator| attribute_at(at + separator.len())) {

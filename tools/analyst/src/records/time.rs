@@ -9,15 +9,8 @@ use leafscore_capture::{Micros, SECOND};
 
 /// The end of the year 9999 in seconds. A larger number counts milliseconds.
 const LAST_SECOND: f64 = 253_402_300_799.0;
-const UNAMBIGUOUS: [&str; 7] = [
-    "%b %d %H:%M:%S %Y",
-    "%Y/%m/%d %H:%M:%S",
-    "%Y/%m/%d %H:%M",
-    "%Y/%m/%d",
-    "%d %b %Y",
-    "%b %d, %Y",
-    "%d.%m.%Y",
-];
+const UNAMBIGUOUS_DATES: [&str; 4] = ["%Y/%m/%d", "%d %b %Y", "%b %d, %Y", "%d.%m.%Y"];
+const OPENSSL: &str = "%b %d %H:%M:%S %Y";
 
 pub fn from_number(number: f64) -> Micros {
     (number * if number.abs() > LAST_SECOND { 1e3 } else { 1e6 }).round() as Micros
@@ -34,7 +27,10 @@ pub fn parse(text: &str) -> Result<Micros, String> {
     } else if let Some(number) = bare.parse::<f64>().ok().filter(|number| number.is_finite()) {
         return Ok(from_number(number));
     } else {
-        let time = UNAMBIGUOUS.iter().find_map(|format| {
+        let formats = UNAMBIGUOUS_DATES
+            .iter()
+            .flat_map(|date| ["", " %H:%M", " %H:%M:%S%.f"].map(|time| format!("{date}{time}")));
+        let time = formats.chain([OPENSSL.into()]).find_map(|format| {
             strtime::parse(format, bare).ok()?.to_datetime().ok().filter(|time| time.year() > 99)
         });
         since_1970(

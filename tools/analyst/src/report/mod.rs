@@ -75,7 +75,7 @@ impl Traffic {
                 .family
                 .map(|family| family.to_string())
                 .into_iter()
-                .chain(verdict.reasons.iter().map(|reason| reason.words().into()));
+                .chain(verdict.reasons.iter().map(|reason| format!("• {}", reason.words())));
             let level = if verdict.allowed.is_some() { "allowed" } else { verdict.level().code() };
             let [servers, why] = [servers.collect::<Vec<_>>(), why.collect()].map(|lines| lines.join("\n"));
             json!([

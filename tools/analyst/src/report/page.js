@@ -13,7 +13,7 @@
  * @property {[string, number[]][]} [curves]
  */
 
-const PAGE_SIZE = 25;
+const PAGE_SIZE = 12;
 const [WIDTH, HEIGHT, LEFT, TOP] = [840, 160, 55, 10];
 
 /** @type {<K extends keyof HTMLElementTagNameMap>(parent: Element, tag: K, text?: Cell) => HTMLElementTagNameMap[K]} */

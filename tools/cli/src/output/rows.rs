@@ -54,8 +54,9 @@ impl Rows {
         match self.format {
             Format::Table => {
                 let shown = named.filter(|(column, _)| column.1 > 0);
-                let padded: String =
-                    shown.map(|((_, width), cell)| format!("{:width$}  ", text(cell))).collect();
+                let padded: String = shown
+                    .map(|((_, width), cell)| format!("{:width$}  ", shorten(text(cell), *width)))
+                    .collect();
                 writeln!(self.out, "{}", padded.trim_end())
             }
             Format::Csv => {
@@ -70,6 +71,15 @@ impl Rows {
                 writeln!(self.out, "{}", safe_json(&Value::Object(object.collect())))
             }
         }
+    }
+}
+
+/// Names and hashes are cut to their column. Narrower columns hold addresses, which must stay whole.
+fn shorten(text: String, width: usize) -> String {
+    if width >= 40 && text.chars().count() > width {
+        text.chars().take(width - 1).chain(['…']).collect()
+    } else {
+        text
     }
 }
 
