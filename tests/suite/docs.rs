@@ -7,7 +7,7 @@ use leafscore_core::{
     verdict::{FIELDS, Kind, MAX_REASONS},
 };
 use leafscore_engine::{Counter, SETTINGS};
-use leafscore_tests::programs::{Scratch, root, succeed, text};
+use leafscore_tests::programs::{Scratch, built, root, succeed, text};
 use serde_json::{Map, json};
 use std::fs;
 
@@ -143,6 +143,32 @@ fn zeeks_record_and_settings_follow_the_declarations() {
             .iter()
             .all(|(name, _)| include_str!("../../scripts/main.zeek").contains(&format!("\"{name}\"")))
     );
+}
+
+#[test]
+fn the_investigation_runs_as_written() {
+    let scratch = Scratch::default();
+    scratch.write("examples/sample.pcap", include_bytes!("../../examples/sample.pcap"));
+    let blocks = include_str!("../../docs/analyst.md").split("```sh\n").skip(1);
+    let script: String = blocks.map(|block| block.split("```").next().unwrap()).collect();
+    let script = format!("leafscore() {{ \"$0\" \"$@\"; }}\n{script}");
+    let output = succeed(scratch.command("sh").args(["-ec", &script]).arg(built("leafscore")));
+    assert!(text(&output.stdout).contains("Subject  CN=AsyncRAT Server"));
+    assert!(["case.html", "case.csv"].iter().all(|file| text(&scratch.read(file)).contains("CobaltStrike")));
+}
+
+#[test]
+fn every_link_leads_to_a_file() {
+    let pages = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    for page in pages.chain([root().join("README.md")]) {
+        for link in fs::read_to_string(&page).unwrap().split("](").skip(1) {
+            let target = link.split([')', '#']).next().unwrap();
+            assert!(
+                target.starts_with("https:") || page.parent().unwrap().join(target).exists(),
+                "{page:?}: {target}"
+            );
+        }
+    }
 }
 
 #[test]

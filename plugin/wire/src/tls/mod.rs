@@ -180,10 +180,14 @@ impl Streams {
                 _ => {}
             }
         }
-        let payload = input.take_up_to(stream.remaining);
-        stream.remaining -= payload.len();
-        match stream.header[0] {
-            HANDSHAKE => stream.read_messages(conversation, side, Cursor(payload)),
+        let start = input.0;
+let payload = input.take_up_to(stream.remaining); stream.remaining -= payload.len(); match stream.header[0] {
+HANDSHAKE => {
+let mut unread = Cursor(payload);
+stream.read_messages(conversation, side, &mut unread);
+// After a false start the search goes on from there, however much has arrived.
+if stream.state == State::Searching { input.0 = &start[payload.len() - unread.0.len()..]; }
+}
             APPLICATION_DATA if is_server => conversation.extend_sealed(payload),
             _ => {}
         }
@@ -191,10 +195,10 @@ impl Streams {
 }
 
 impl Stream {
-    fn read_messages(&mut self, conversation: &mut Conversation, side: Side, mut payload: Cursor<'_>) {
+    fn read_messages(&mut self, conversation: &mut Conversation, side: Side, payload: &mut Cursor<'_>) {
         // Nothing in the clear matters after a client's hello, and its Finished is encrypted.
         while !(payload.0.is_empty() || self.is_confirmed && conversation.client == Some(side)) {
-            let Some(message) = self.deframer.next(&mut payload) else { continue };
+            let Some(message) = self.deframer.next(payload) else { continue };
             match message {
                 // With an anonymous or pre-shared-key suite, no certificate is coming.
                 Message { kind: messages::SERVER_KEY_EXCHANGE | messages::SERVER_HELLO_DONE, .. } => {
