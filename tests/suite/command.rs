@@ -78,11 +78,16 @@ fn a_truncated_capture_gives_its_records_then_the_offset() {
 fn a_bad_file_is_named_and_the_others_are_read() {
     let scratch = Scratch::with_capture(&two_connections().bytes);
     let huge_record = [&Capture::default().bytes[..], &[0; 8], &[0xf0; 8], &vec![0; 17 << 20]].concat();
-    let bad: [(&str, &[u8], &str); 6] = [
+    let bad: [(&str, &[u8], &str); 7] = [
         ("notes.txt", b"these are not the packets you are looking for", "not a pcap or pcapng capture"),
         ("short.txt", b"hello", "not a pcap or pcapng capture"),
         ("empty", b"", "the file is empty"),
         ("wifi.pcap", &Capture::new(127).bytes, "unsupported link type 127 (802.11)"),
+        (
+            "block.pcapng",
+            &pcapng(1, &[9, 0, 0, 0, 8, 0, 0, 0, 0, 0, 0, 0], &[], false),
+            "the capture is damaged at byte offset 60",
+        ),
         ("usb.pcapng", &pcapng(220, &[], &[vec![0; 64]], false), "unsupported link type 220"),
         ("huge.pcap", &huge_record, "the capture is damaged at byte offset 24"),
     ];

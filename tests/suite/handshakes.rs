@@ -103,6 +103,28 @@ fn the_reader_gives_up_on_other_protocols() {
 }
 
 #[test]
+fn a_false_start_hides_no_hello_however_the_bytes_arrive() {
+    let mut turns = tls::showing(Some("a.example"), &malicious());
+    turns[0].1.splice(..0, [22, 3, 3, 1, 0, 1, 0, 0, 0]);
+    for size in [1, usize::MAX] {
+        assert_eq!(
+            read(leafscore_core::Transport::Tcp, &turns, size).unwrap().handshake.sni(),
+            Some(&b"a.example"[..])
+        );
+    }
+}
+
+#[test]
+fn what_follows_the_certificate_is_not_read_however_the_bytes_arrive() {
+    let messages = [tls::message(11, &tls::certificate_list(&[malicious()])), tls::server_hello_12()];
+    let turns = vec![(A, Hello::new(None).record()), (B, tls::record(22, &messages.concat()))];
+    for size in [1, usize::MAX] {
+        let found = read(leafscore_core::Transport::Tcp, &turns, size).unwrap().handshake;
+        assert_eq!((found.chain.len(), found.server), (1, None));
+    }
+}
+
+#[test]
 fn a_hello_inside_a_downloaded_file_is_not_a_connection() {
     let file = [vec![b'.'; 400], Hello::new(None).record()].concat();
     assert!(read(Tcp, &vec![(A, b"GET /a.pcap HTTP/1.1\r\n\r\n".into()), (B, file)], 100).is_none());

@@ -142,6 +142,11 @@ impl Parser {
                 Ok(Some((rest, Some(Item::Packet(Packet { time, link: *link, bytes: frame.data })))))
             }
             Format::Pcapng => {
+                // The library subtracts the frame's twelve bytes from the length without checking.
+                let length = if self.big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+                if input.get(4..).and_then(<[u8]>::first_chunk).is_some_and(|&field| length(field) < 12) {
+                    return Err(damaged());
+                }
                 let parse =
                     if self.big_endian { pcap_parser::parse_block_be } else { pcap_parser::parse_block_le };
                 let Some((rest, block)) = whole(parse(input), damaged)? else { return Ok(None) };

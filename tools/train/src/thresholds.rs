@@ -15,7 +15,7 @@ const PHISHING_BUDGET: [(Kind, f64); 4] =
 
 /// However quiet the validation rows are, they are few: no threshold goes below these.
 const FLOORS: Votes =
-    Votes { suspect: CERTAIN / 10 * 4, distinctive: CERTAIN / 10 * 7, phishing: CERTAIN / 100 * 45 };
+    Votes { suspect: CERTAIN / 10 * 4, distinctive: CERTAIN / 10 * 7, phishing: CERTAIN / 2 };
 
 /// One product's many certificates are one mistake, and count as no more than this many.
 const COUNTED_IN_A_GROUP: usize = 2;

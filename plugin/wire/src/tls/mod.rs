@@ -181,13 +181,17 @@ impl Streams {
             }
         }
         let start = input.0;
-let payload = input.take_up_to(stream.remaining); stream.remaining -= payload.len(); match stream.header[0] {
-HANDSHAKE => {
-let mut unread = Cursor(payload);
-stream.read_messages(conversation, side, &mut unread);
-// After a false start the search goes on from there, however much has arrived.
-if stream.state == State::Searching { input.0 = &start[payload.len() - unread.0.len()..]; }
-}
+        let payload = input.take_up_to(stream.remaining);
+        stream.remaining -= payload.len();
+        match stream.header[0] {
+            HANDSHAKE => {
+                let mut unread = Cursor(payload);
+                stream.read_messages(conversation, side, &mut unread);
+                // After a false start the search goes on from there, however much has arrived.
+                if stream.state == State::Searching {
+                    input.0 = &start[payload.len() - unread.0.len()..];
+                }
+            }
             APPLICATION_DATA if is_server => conversation.extend_sealed(payload),
             _ => {}
         }
@@ -196,8 +200,12 @@ if stream.state == State::Searching { input.0 = &start[payload.len() - unread.0.
 
 impl Stream {
     fn read_messages(&mut self, conversation: &mut Conversation, side: Side, payload: &mut Cursor<'_>) {
-        // Nothing in the clear matters after a client's hello, and its Finished is encrypted.
-        while !(payload.0.is_empty() || self.is_confirmed && conversation.client == Some(side)) {
+        // Nothing in the clear matters after a client's hello, or after a server's certificate.
+        let is_through = |conversation: &Conversation| {
+            conversation.client == Some(side)
+                || conversation.is_settled() && conversation.handshake.hidden != Some(Hidden::Tls13)
+        };
+        while !(payload.0.is_empty() || self.is_confirmed && is_through(conversation)) {
             let Some(message) = self.deframer.next(payload) else { continue };
             match message {
                 // With an anonymous or pre-shared-key suite, no certificate is coming.
