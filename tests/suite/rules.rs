@@ -72,6 +72,23 @@ fn hunting_rules_look_outside_and_a_tunnel_is_outside() {
 }
 
 #[test]
+fn padding_a_chain_is_no_quiet_escape() {
+    let padded = |size: usize| tls::full(&tls::Hello::new(None), &[malicious(), vec![0; size]]);
+    let scratch = Scratch::with_capture(&Capture::of([30_000, 300_000, 3_000_000].map(padded)).bytes);
+    let records = scratch.run_suricata(
+        concat!(
+            include_str!("../../rules/leafscore.rules"),
+            include_str!("../../rules/leafscore-hunting.rules")
+        ),
+        "",
+        &[],
+    );
+    let alerts = events(&records, "alert");
+    assert_eq!(crate::column(&alerts, "verdict"), ["malicious", "malicious", "unscored"]);
+    assert_eq!(alerts[2]["leafscore"]["hidden"], "limit");
+}
+
+#[test]
 fn a_thousand_beacons_give_one_alert_an_hour() {
     for server_is_inside in [false, true] {
         let home = [

@@ -16,6 +16,7 @@ pub type Text = *const c_char;
 type Callback = unsafe extern "C" fn();
 
 pub const TO_CLIENT: u8 = 0x08;
+pub const DEPTH_REACHED: u8 = 0x20;
 pub const TCP: u8 = 6;
 
 #[repr(C)]
@@ -77,6 +78,7 @@ functions! {
     FlowGetStorageById(Opaque, c_int) -> Opaque;
     FlowSetStorageById(Opaque, c_int, Opaque) -> c_int;
     FlowGetLastTimeAsParts(Opaque, *mut u64, *mut u64);
+    FlowGetDisruptionFlags(Opaque, u8) -> u8;
     FlowGetFlags(Opaque) -> u32;
 
     SCThreadRegisterInitCallback(unsafe extern "C" fn(Opaque, Opaque), Opaque) -> bool;

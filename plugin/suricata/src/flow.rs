@@ -1,7 +1,7 @@
 //! A flow's verdict: made once, by whichever callback asks first, and kept in flow storage.
 
 use crate::{
-    api::{Opaque, TCP, TO_CLIENT, api},
+    api::{DEPTH_REACHED, Opaque, TCP, TO_CLIENT, api},
     lua::{self, View},
     runtime::{engine, guard},
 };
@@ -154,10 +154,16 @@ unsafe fn observe<T>(
             let address = view.server_address.and_then(|text| str::from_utf8(text).ok()?.parse().ok());
             let server = address.map(|ip| SocketAddr::new(ip, view.server_port));
             let mut handshake = Handshake { tunnelled, ..handshake(&view, progress.unwrap_or(0), parser) };
+            // Suricata reads a chain only once it is whole, so one that is too deep has no leaf.
+            if handshake.hidden == Some(Hidden::Incomplete)
+                && (api().FlowGetDisruptionFlags)(flow, TO_CLIENT) & DEPTH_REACHED != 0
+            {
+                (handshake.hidden, handshake.over_limit) = (Some(Hidden::Limit), true);
+            }
             // Suricata passes over a leaf that it cannot parse, and takes the next certificate for
             // it. So after an error, a harmless one proves nothing.
             if has_errors
-                && handshake.hidden != Some(Hidden::Tls13)
+                && !matches!(handshake.hidden, Some(Hidden::Tls13 | Hidden::Limit))
                 && engine().score(&Observation { handshake: &handshake, time, server }).score
                     < Some(SUSPICIOUS_FROM)
             {

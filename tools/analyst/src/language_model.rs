@@ -59,7 +59,7 @@ fn download(name: &str, file: &str) -> Result<PathBuf> {
         name.split('/').count() == 2 && name.split('/').all(is_word),
         "it is neither a folder nor OWNER/NAME"
     );
-    let folder = dirs::cache_dir().context("there is no home folder")?.join("leafscore").join(name);
+    let folder = std::env::home_dir().context("there is no home folder")?.join(".cache/leafscore").join(name);
     if !folder.join(file).exists() {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         let mut bytes = Vec::new();

@@ -7,9 +7,11 @@ pub mod outliers;
 
 use ndarray::Array2;
 
+type Score = dyn Fn(&[f32]) -> f64 + Sync;
+
 /// A fitted model over rows of numbers.
 pub struct Fitted {
-    pub score: Box<dyn Fn(&[f32]) -> f64 + Sync>,
+    pub score: Box<Score>,
     /// What it would take to store, roughly.
     pub bytes: usize,
 }

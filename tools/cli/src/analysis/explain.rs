@@ -1,7 +1,7 @@
 //! `leafscore explain`.
 
 use super::{Source, explore::method_parser};
-use crate::output::{printable, rows::safe_json, table};
+use crate::output::{json::safe_json, printable, table};
 use anyhow::Result;
 use leafscore_analyst::{
     explain::{Explanation, Weight, picture},

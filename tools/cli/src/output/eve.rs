@@ -2,6 +2,7 @@
 //!
 //! A line is put together from pieces, so that those that repeat are rendered once.
 
+use super::json::{colon_hex, key, number, plain, text};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use leafscore_analyst::records::{Evidence, Record};
 use leafscore_capture::{Connection, Micros, SECOND};
@@ -160,70 +161,10 @@ fn timestamp(out: &mut Vec<u8>, time: Micros) {
     plain(out, "timestamp", &[&seconds, b".", &digits::<6>(time.rem_euclid(SECOND)), b"+0000"]);
 }
 
-fn number(out: &mut Vec<u8>, name: &str, value: u64) {
-    key(out, name);
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-    out.push(b',');
-}
-
 pub fn finish(out: &mut Vec<u8>, start: &[u8], verdict: &Verdict) -> io::Result<()> {
     out.extend_from_slice(start);
     serde_json::to_writer(&mut *out, verdict)?;
     out.write_all(b"}\n")
-}
-
-#[inline]
-fn key(out: &mut Vec<u8>, name: &str) {
-    out.push(b'"');
-    out.extend_from_slice(name.as_bytes());
-    out.extend_from_slice(b"\":");
-}
-
-/// A string that we made, and that needs no escapes.
-#[inline(always)]
-fn plain(out: &mut Vec<u8>, name: &str, parts: &[&[u8]]) {
-    key(out, name);
-    out.push(b'"');
-    parts.iter().for_each(|part| out.extend_from_slice(part));
-    out.extend_from_slice(b"\",");
-}
-
-/// A string from the wire.
-fn text(out: &mut Vec<u8>, name: &str, value: &str) {
-    key(out, name);
-    json_text(out, value);
-    out.push(b',');
-}
-
-/// JSON may be read on a terminal, so this also escapes the controls that JSON itself lets pass.
-pub fn json_text(out: &mut Vec<u8>, value: &str) {
-    let start = out.len();
-    serde_json::to_writer(&mut *out, value).expect("writing to memory cannot fail");
-    if value.bytes().fold(0, u8::max) < 0x7f {
-        return;
-    }
-    for letter in String::from_utf8_lossy(&out.split_off(start)).chars() {
-        if letter >= '\x7f' && letter.escape_debug().len() > 1 {
-            letter
-                .encode_utf16(&mut [0; 2])
-                .iter()
-                .for_each(|unit| out.extend(format!("\\u{unit:04x}").bytes()));
-        } else {
-            out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
-        }
-    }
-}
-
-fn colon_hex(out: &mut Vec<u8>, name: &str, bytes: &[u8], alphabet: &[u8; 16]) {
-    key(out, name);
-    out.push(b'"');
-    out.extend(
-        bytes
-            .iter()
-            .flat_map(|&byte| [alphabet[usize::from(byte >> 4)], alphabet[usize::from(byte & 15)], b':']),
-    );
-    out.pop_if(|last| *last == b':');
-    out.extend_from_slice(b"\",");
 }
 
 fn endpoint(out: &mut Vec<u8>, [address_key, port_key]: [&str; 2], endpoint: &SocketAddr) {

@@ -1,6 +1,7 @@
 //! Results go to standard output, and messages to standard error.
 
 pub mod eve;
+pub mod json;
 pub mod report;
 pub mod rows;
 pub mod table;

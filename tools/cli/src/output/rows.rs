@@ -1,6 +1,6 @@
 //! Rows of named cells as a table, JSON lines or CSV.
 
-use super::{eve::json_text, printable};
+use super::{json::safe_json, printable};
 use serde_json::Value;
 use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 
@@ -100,24 +100,4 @@ fn inert(cell: &Value) -> String {
         format!("{}{part}", if is_formula { "'" } else { "" })
     };
     text(cell).split(';').map(guard).collect::<Vec<_>>().join(";")
-}
-
-/// With the escapes of [`json_text`].
-pub fn safe_json(value: &Value) -> String {
-    let list = |items: Vec<String>| items.join(",");
-    match value {
-        Value::String(text) => {
-            let mut out = Vec::new();
-            json_text(&mut out, text);
-            String::from_utf8_lossy(&out).into_owned()
-        }
-        Value::Array(items) => format!("[{}]", list(items.iter().map(safe_json).collect())),
-        Value::Object(members) => {
-            format!(
-                "{{{}}}",
-                list(members.iter().map(|(key, value)| format!("{key:?}:{}", safe_json(value))).collect())
-            )
-        }
-        other => other.to_string(),
-    }
 }
