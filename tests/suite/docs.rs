@@ -158,6 +158,14 @@ fn the_investigation_runs_as_written() {
 }
 
 #[test]
+fn the_evaluation_is_of_the_embedded_models() {
+    for model in [leafscore_engine::EMBEDDED_MODEL, leafscore_analyst::FIELDS_MODEL] {
+        let id = leafscore_core::Model::from_bytes(model).unwrap().id;
+        assert!(include_str!("../../docs/evaluation.md").contains(id.as_str()), "evaluate {id}");
+    }
+}
+
+#[test]
 fn every_link_leads_to_a_file() {
     let pages = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     for page in pages.chain([root().join("README.md")]) {
