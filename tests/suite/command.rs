@@ -5,7 +5,7 @@ use leafscore_tests::{
     certificates::{benign, malicious, mint},
     net::{Capture, Flow, MSS},
     pcapng::pcapng,
-    programs::{Scratch, json_lines, root, succeed, text},
+    programs::{Background, Scratch, eventually, json_lines, root, succeed, text},
     tls,
 };
 use std::{io::Write, process::Stdio};
@@ -142,6 +142,15 @@ fn names_from_the_wire_stay_text() {
         );
         assert_eq!(output.lines().count(), if format == "table" { 3 } else { 2 });
     }
+}
+
+#[test]
+fn records_of_a_live_pipe_do_not_wait_for_its_end() {
+    let scratch = Scratch::default();
+    let out = std::fs::File::create(scratch.path("out")).unwrap();
+    let mut replay = Background::start(scratch.leafscore(&["replay"]).stdin(Stdio::piped()).stdout(out));
+    replay.0.stdin.as_mut().unwrap().write_all(&two_connections().bytes).unwrap();
+    eventually("both are printed", || json_lines(&scratch.read("out")).len() == 2);
 }
 
 #[test]

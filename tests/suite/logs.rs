@@ -107,6 +107,20 @@ fn exported_json_is_read_or_refused_with_the_remedy() {
 }
 
 #[test]
+fn zeeks_other_logs_are_passed_over_unless_they_are_all_there_is() {
+    let scratch = Scratch::default();
+    scratch.write("day/x509.log", log(logs::X509_HEADER, logs::x509_tsv));
+    scratch.write("day/conn.log", "#fields\tts\tuid\n1.5\tC1\n");
+    scratch.write(
+        "day/files.log",
+        "{\"ts\":1.5,\"sha1\":\"a\",\"sha256\":\"b\"}\n{\"ts\":1.5,\"subject\":\"Hello\"}\n",
+    );
+    assert_eq!(scored(&scratch, &["day"]).len(), 2);
+    let output = scratch.leafscore(&["score", "day/conn.log"]).output().unwrap();
+    assert!(!output.status.success() && text(&output.stderr).contains("holds no certificate"));
+}
+
+#[test]
 fn a_record_comes_out_of_a_pipe_before_the_next_goes_in() {
     let scratch = Scratch::default();
     let out = std::fs::File::create(scratch.path("out")).unwrap();

@@ -17,13 +17,14 @@ const ORDER_WINDOW_BYTES: usize = 32 * 1024 * 1024;
 /// Fills a batch, and says whether more will follow.
 pub type Source<'a> = dyn FnMut(&mut Vec<Connection>) -> bool + Send + 'a;
 
-/// Each thread's worker, made by `worker`, turns connections into results.
+/// Each thread's worker, made by `worker`, turns connections into results. `write` gets `None`
+/// after each batch, when more may be a while.
 pub fn run<T: Send, W: FnMut(Connection) -> T>(
     threads: usize,
     is_live: bool,
     read: &mut Source<'_>,
     worker: impl Fn() -> W + Sync,
-    mut write: impl FnMut(T) -> io::Result<()> + Send,
+    mut write: impl FnMut(Option<T>) -> io::Result<()> + Send,
 ) -> io::Result<()> {
     let mut window =
         Window { write: &mut write, is_open: is_live, next: 0, waiting: VecDeque::new(), bytes: 0 };
@@ -44,6 +45,7 @@ pub fn run<T: Send, W: FnMut(Connection) -> T>(
             if is_last {
                 return window.close();
             }
+            (window.write)(None)?;
             _ = writer.to_next.send(window);
         }
         Ok(())
@@ -76,7 +78,7 @@ fn ring<B>(threads: usize, baton: B) -> Vec<Relay<B>> {
 }
 
 struct Window<'w, T> {
-    write: &'w mut (dyn FnMut(T) -> io::Result<()> + Send),
+    write: &'w mut (dyn FnMut(Option<T>) -> io::Result<()> + Send),
     /// Nothing waits: live records are wanted as they happen.
     is_open: bool,
     /// The order of the first place in `waiting`.
@@ -91,8 +93,8 @@ impl<T> Window<'_, T> {
             self.release()?;
         }
         match order.checked_sub(self.next).filter(|_| !self.is_open).map(|place| place as usize) {
-            None => (self.write)(result)?,
-            Some(0) => self.release().and_then(|()| (self.write)(result))?,
+            None => (self.write)(Some(result))?,
+            Some(0) => self.release().and_then(|()| (self.write)(Some(result)))?,
             Some(place) => {
                 self.waiting.resize_with(self.waiting.len().max(place + 1), || None);
                 self.waiting[place] = Some((bytes, result));
@@ -109,10 +111,11 @@ impl<T> Window<'_, T> {
         self.next += 1;
         let Some((bytes, result)) = self.waiting.pop_front().flatten() else { return Ok(()) };
         self.bytes -= bytes;
-        (self.write)(result)
+        (self.write)(Some(result))
     }
 
     fn close(&mut self) -> io::Result<()> {
-        (0..self.waiting.len()).try_for_each(|_| self.release())
+        (0..self.waiting.len()).try_for_each(|_| self.release())?;
+        (self.write)(None)
     }
 }

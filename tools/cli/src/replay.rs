@@ -10,6 +10,8 @@ use std::{fs::File, io::BufReader, path::PathBuf, process::ExitCode};
 
 /// Capture bytes after which a batch is handed on, however few its connections.
 const BATCH_BYTES: usize = 8 * 1024 * 1024;
+/// A shorter read suggests a live pipe, whose records should not wait for a full batch.
+const TRICKLE: usize = 16 * 1024;
 /// Only one thread reads at a time, which keeps no more than this many busy.
 const MOST_USEFUL_THREADS: usize = 4;
 
@@ -67,6 +69,7 @@ impl Captures {
             && (bytes < BATCH_BYTES || self.tracker.finished().is_empty())
         {
             match self.read_some() {
+                Some(1..TRICKLE) => bytes = BATCH_BYTES,
                 Some(count) => bytes += count,
                 None => {
                     self.tracker.finish_all();

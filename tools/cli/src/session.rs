@@ -14,7 +14,7 @@ use std::{
     sync::Arc,
 };
 
-const OUTPUT_BUFFER: usize = 64 * 1024;
+const OUTPUT_BUFFER: usize = 256 * 1024;
 
 #[derive(clap::Args)]
 #[group(id = "session")]
@@ -71,12 +71,13 @@ impl Session {
                 (connection, assessment, line.unwrap_or_default())
             }
         };
-        let mut pending = Vec::with_capacity(2 * OUTPUT_BUFFER);
+        let mut pending = Vec::with_capacity(OUTPUT_BUFFER);
         let mut has_header = self.format != Format::Table;
         let flush = |pending: &mut Vec<u8>| io::stdout().write_all(pending).map(|()| pending.clear());
         let mut page =
             self.report.is_wanted().then(|| (Traffic::default(), Scorer::new(self.engine.clone())));
-        let written = pipeline::run(threads, is_live, read, worker, |(connection, assessment, line)| {
+        let written = pipeline::run(threads, is_live, read, worker, |result| {
+            let Some((connection, assessment, line)) = result else { return flush(&mut pending) };
             let entry = assessment.entry.clone().filter(|_| self.format == Format::Table);
             let verdict = self.engine.conclude(assessment, &observe(&connection)).verdict;
             if let Some((traffic, scorer)) = &mut page {
@@ -92,9 +93,9 @@ impl Session {
                 Format::Eve => eve::finish(&mut pending, &line, &verdict)?,
                 Format::Table => table::row(&mut pending, &connection, entry.as_deref(), &verdict)?,
             }
-            if is_live || pending.len() >= OUTPUT_BUFFER { flush(&mut pending) } else { Ok(()) }
+            if pending.len() >= OUTPUT_BUFFER { flush(&mut pending) } else { Ok(()) }
         });
-        written.and_then(|()| flush(&mut pending)).context("cannot write the results")?;
+        written.context("cannot write the results")?;
         page.map_or(Ok(()), |(traffic, _)| self.report.write(|| traffic.page()))
     }
 

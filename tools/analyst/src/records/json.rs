@@ -116,15 +116,18 @@ fn seconds(time: Option<Time>) -> Option<i64> {
     time.map(|time| time::seconds(time.0))
 }
 
-/// `None` for a record of another kind, such as EVE's `dns`.
+/// `None` for a record of another kind, such as EVE's `dns` or a row of conn.log.
 pub fn parse(number: u64, line: &str) -> Result<Option<Record<'_>>, String> {
+    let has = |key: &str| line.contains(key);
+    let is_other_kind = || match has("\"event_type\"") {
+        true => !has("\"tls\""),
+        false => has("\"ts\"") && !has("\"certificate.") && !has("\"established\""),
+    };
     let line: Line<'_> = match serde_json::from_str(line) {
         Ok(line) => line,
         Err(_) if line.starts_with('#') => return Ok(None),
         // Other events use some of these keys for other things.
-        Err(error) if error.is_data() && line.contains("\"event_type\"") && !line.contains("\"tls\"") => {
-            return Ok(None);
-        }
+        Err(error) if error.is_data() && is_other_kind() => return Ok(None),
         Err(error) => return Err(error.to_string().replace(" at line 1 column", " at column")),
     };
     let time = line.timestamp.map(|time| time.0);
@@ -187,6 +190,7 @@ pub fn parse(number: u64, line: &str) -> Result<Option<Record<'_>>, String> {
             };
             return row.into_record(number);
         }
+        (None, None, None) if is_other_kind() => return Ok(None),
         (None, None, None) => {
             let (subject, issuer) = text(line.subject)
                 .zip(text(line.issuer))

@@ -69,7 +69,6 @@ impl Tsv {
         if let Some(names) = line.strip_prefix("#fields") {
             let is_ours = names.contains("certificate.subject") || names.contains("cert_chain_f");
             self.columns = names.split_whitespace().map(setter).filter(|_| is_ours).collect();
-            return if is_ours { Ok(None) } else { Err("this is neither an x509.log nor an ssl.log".into()) };
         }
         if line.starts_with('#') || self.columns.is_empty() {
             return Ok(None);

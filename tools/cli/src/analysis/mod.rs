@@ -39,18 +39,23 @@ type Take<'t> = dyn FnMut(&mut Scorer, &Path, Option<Record<'_>>) -> Result<()> 
 /// Reads inputs. What cannot be read is reported and counted, and the rest is still read.
 struct Reading {
     scorer: Scorer,
+    records: u64,
     failures: usize,
 }
 
 impl Reading {
     fn new(engine: &EngineOptions) -> Result<Self> {
-        Ok(Self { scorer: Scorer::new(engine_options::start(engine.settings()?)?.into()), failures: 0 })
+        Ok(Self {
+            scorer: Scorer::new(engine_options::start(engine.settings()?)?.into()),
+            records: 0,
+            failures: 0,
+        })
     }
 
     fn files(&mut self, paths: &[PathBuf], take: &mut Take<'_>) -> Result<()> {
         let mut inputs = Inputs::find(paths)?;
         inputs.put_first_in_each_folder("x509");
-        let mut taken = Ok(());
+        let (mut taken, records_before) = (Ok(()), self.records);
         while taken.is_ok()
             && let Some((path, mut file)) = inputs.open_next()
         {
@@ -59,6 +64,10 @@ impl Reading {
             }
         }
         self.failures += inputs.failures;
+        anyhow::ensure!(
+            self.records > records_before || self.failures > 0 || taken.is_err(),
+            "the input holds no certificate and no TLS connection"
+        );
         taken
     }
 
@@ -74,6 +83,7 @@ impl Reading {
             *taken = match event {
                 Event::Idle => take(&mut self.scorer, path, None),
                 Event::Record(mut record) => {
+                    self.records += 1;
                     self.scorer.join(&mut record);
                     take(&mut self.scorer, path, Some(record))
                 }
