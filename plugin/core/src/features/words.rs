@@ -77,10 +77,8 @@ fn prose<'a>(subject: &'a Subject<'_>) -> impl Iterator<Item = &'a str> {
 }
 
 fn pairs(subject: &Subject<'_>, wanted: impl Fn(u8, u8) -> bool) -> usize {
-    prose(subject)
-        .flat_map(|value| value.as_bytes().windows(2))
-        .filter(|pair| wanted(pair[0], pair[1]))
-        .count()
+    let count = |value: &str| value.as_bytes().windows(2).filter(|pair| wanted(pair[0], pair[1])).count();
+    prose(subject).map(count).sum()
 }
 
 fn phrases(subject: &Subject<'_>, kind: Phrase) -> usize {
