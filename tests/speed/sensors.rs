@@ -62,7 +62,7 @@ pub fn replay() {
                 ("mercury, leanest", &lean),
             ]);
         }
-        let rounds = if count > CONNECTIONS { 2 } else { 5 };
+        let rounds = if count > CONNECTIONS { 3 } else { 9 };
         let costs = compare(&scratch, rounds, &programs.iter().map(|program| program.1).collect::<Vec<_>>());
         println!(
             "  {name}: {count} connections; two threads are {:.2}x as fast as one",
@@ -111,7 +111,7 @@ pub fn suricata_plugin() {
         let programs: [Program<'_>; 3] = [&stock, &plugin, &rule_set];
         added(
             name,
-            &compare(&scratch, 4, &programs[..2 + usize::from(theirs.is_some())]),
+            &compare(&scratch, 7, &programs[..2 + usize::from(theirs.is_some())]),
             &["the plugin and its rules", "ET's certificate rules"],
         );
     }
