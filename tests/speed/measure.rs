@@ -1,6 +1,9 @@
 //! What a program costs.
 
-use leafscore_tests::{net::Capture, programs::Scratch};
+use leafscore_tests::{
+    net::Capture,
+    programs::{Scratch, succeed, text},
+};
 use std::{
     process::{Command, Stdio},
     time::Instant,
@@ -43,6 +46,21 @@ pub fn compare(scratch: &Scratch, rounds: usize, programs: &[Program<'_>]) -> Ve
         .iter()
         .map(|[work, start]| Cost { cpu: work.cpu - start.cpu, wall: work.wall - start.wall })
         .collect()
+}
+
+/// Likewise in instructions, as valgrind counts them. Unlike time, they can show a cost of 1%.
+pub fn instructions(program: Program<'_>) -> f64 {
+    let count = |capture| {
+        let (command, mut valgrind) = (program(capture), Command::new("valgrind"));
+        valgrind.args(["--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]);
+        valgrind.arg(command.get_program()).args(command.get_args());
+        valgrind.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        let report =
+            text(&succeed(valgrind.current_dir(command.get_current_dir().expect("it has one"))).stderr);
+        let total = report.split("refs:").nth(1).and_then(|rest| rest.split_whitespace().next());
+        total.and_then(|total| total.replace(',', "").parse::<f64>().ok()).expect("valgrind prints the total")
+    };
+    count("in.pcap") - count("start-up.pcap")
 }
 
 /// The most memory that a running process has held, in MiB.

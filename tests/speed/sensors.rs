@@ -1,7 +1,7 @@
 //! `replay` and the plugins beside their peers.
 
 use crate::{
-    measure::{Program, compare},
+    measure::{Program, compare, instructions},
     traffic::{bulk, handshakes, lay_out, mix},
 };
 use leafscore_tests::programs::{self, Scratch, on_path, root, shared};
@@ -138,8 +138,12 @@ pub fn zeek_plugin() {
         let programs: [Program<'_>; 3] = [&stock, &plugin, &script_ja3];
         added(
             name,
-            &compare(&scratch, 5, &programs[..2 + usize::from(ja3.is_some())]),
+            &compare(&scratch, 9, &programs[..2 + usize::from(ja3.is_some())]),
             &["the plugin and its scripts", "script JA3"],
         );
+        let counts: Vec<f64> =
+            programs[..2 + usize::from(ja3.is_some())].iter().map(|&program| instructions(program)).collect();
+        let shares: Vec<f64> = counts[1..].iter().map(|count| 100.0 * (count / counts[0] - 1.0)).collect();
+        println!("    in instructions: {shares:+.2?}%");
     }
 }
