@@ -106,3 +106,10 @@ fn shuffled_extensions_change_ja3_but_not_ja4() {
     assert_ne!(parse(&plain).ja3(), parse(&shuffled).ja3());
     assert_eq!(ja4(&plain), ja4(&shuffled));
 }
+
+#[test]
+fn a_ja3_string_with_a_missing_or_oversized_number_is_refused() {
+    for string in ["771,1--2,,,", "771,-1,,,", "771,65536,,,"] {
+        assert_eq!(leafscore_core::ClientHello::from_ja3(string), None, "{string}");
+    }
+}

@@ -117,7 +117,9 @@ fn parse_lists<const N: usize>(string: &str) -> Option<[Vec<u16>; N]> {
         let part = parts.next()?;
         list.reserve(part.len().div_ceil(2));
         // Bytes, since splitting and parsing text took a twelfth of the Suricata plugin's time.
-        for digits in part.split(|&byte| byte == b'-').filter(|digits| !digits.is_empty()) {
+        for number in part.split_inclusive(|&byte| byte == b'-') {
+            let digits =
+                Some(number.strip_suffix(b"-").unwrap_or(number)).filter(|digits| !digits.is_empty())?;
             let add = |sum: u16, &digit: &u8| {
                 sum.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)? as u16)
             };
