@@ -54,6 +54,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Problem> {
     }
 }
 
+/// With every kind of line end made a newline.
+pub fn decode(file: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(file).0.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// Replaces a file whole or not at all.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Problem> {
     use std::os::unix::fs::PermissionsExt;
@@ -85,9 +90,8 @@ impl Loader {
         read(path).map_err(|problem| self.problems.push(problem)).ok()
     }
 
-    /// With every kind of line end made a newline.
     pub fn text(&mut self, path: &Path) -> Option<String> {
-        Some(encoding_rs::UTF_8.decode(&self.bytes(path)?).0.replace("\r\n", "\n").replace('\r', "\n"))
+        self.bytes(path).as_deref().map(decode)
     }
 
     pub fn report(&mut self, path: &Path, line: Option<usize>, message: impl ToString) {

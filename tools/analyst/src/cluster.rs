@@ -6,7 +6,6 @@ use crate::{
     models::{matrix, nearest, sample},
 };
 use ahash::{AHashMap, AHashSet};
-use leafscore_core::features;
 use linfa::{DatasetBase, traits::Fit};
 use linfa_clustering::KMeans;
 use rayon::prelude::*;
@@ -57,11 +56,7 @@ pub fn cluster(inventory: &Inventory, groups: Option<usize>) -> anyhow::Result<V
         let members: Vec<usize> = group.iter().map(|member| member.1).collect();
         let own = Centre::of(&members.iter().map(|&place| points[place]).collect::<Vec<_>>());
         let traits = everyone.departures(&own.mean).map(|(dimension, is_high)| {
-            format!(
-                "{} {}",
-                if is_high { "high" } else { "low" },
-                features::all()[inventory.space.places()[dimension]].name
-            )
+            format!("{} {}", if is_high { "high" } else { "low" }, inventory.space.feature(dimension))
         });
         let mut issuers = AHashMap::<&str, usize>::new();
         members

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use leafscore_core::{
     Leaf, Model,
     features::{self, Extractor, MISSING, Origin, Row, Selection},
-    forest::{Forest, MAX_DEPTH},
+    forest::Forest,
 };
 use leafscore_train::{
     corpus::{Example, Kind, fold},
@@ -106,13 +106,7 @@ fn paper_features(origins: &[Origin]) -> Vec<usize> {
 
 fn random_forest(known: &[&Item<'_>], new: &[&Item<'_>]) -> Result<(Vec<f64>, usize)> {
     let places = paper_features(&[Origin::Imda, Origin::Fidelis]);
-    let growth = Growth {
-        trees: 100,
-        features_tried: places.len().isqrt(),
-        min_leaf: 1,
-        max_depth: MAX_DEPTH,
-        elects: false,
-    };
+    let growth = Growth::as_published(places.len());
     let (rows, classes): (Vec<_>, Vec<_>) =
         known.iter().map(|item| (&item.row, u8::from(item.is_c2()))).unzip();
     let nodes = trees::grow(&rows, &classes, &places, growth, 1).nodes;

@@ -74,7 +74,7 @@ impl Explanation {
                 lime(|row| (fitted.score)(&space.point(row)[..width]), &row, space.places(), &others)?
             }
         };
-        Ok(Self { forest: contributions(&model, &row), lime, walk: walk(&row, &others) })
+        Ok(Self { forest: contributions(&model, &row), lime, walk: walk(space, &row, &others) })
     }
 }
 
@@ -192,13 +192,12 @@ pub fn lime(score: impl Fn(&Row) -> f64, row: &Row, places: &[usize], others: &[
 }
 
 /// The row's way down the Half-Space Tree that isolates it most from the others.
-fn walk(row: &Row, others: &[Row]) -> Vec<Step> {
-    let space = Space::of_certificates();
+fn walk(space: &Space, row: &Row, others: &[Row]) -> Vec<Step> {
     let detector = space.detector();
     outliers::warm_up(&detector, &others.iter().map(|other| space.point(other)).collect::<Vec<_>>());
     let cuts = detector.loneliest_walk(&detector.locate(&space.point(row)));
     let step = |cut: &leafscore_engine::anomaly::Cut| Step {
-        feature: features::all()[space.places()[cut.dimension]].name,
+        feature: space.feature(cut.dimension),
         is_at_least: cut.is_high,
         threshold: space.value_at(cut.dimension, cut.at),
         company: cut.mass,

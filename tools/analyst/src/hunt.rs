@@ -5,7 +5,6 @@ use crate::{
     models::{Fitted, classical, outliers},
 };
 use ahash::AHashMap;
-use leafscore_core::features;
 use leafscore_engine::anomaly::{DIMENSIONS, Point};
 use rayon::prelude::*;
 
@@ -81,7 +80,7 @@ pub fn hunt(inventory: &Inventory, method: Method, top: usize) -> anyhow::Result
 
     let centre = Centre::of(&points);
     let find = |&(oddness, specimen): &(f64, usize)| {
-        let name = |(dimension, _): (usize, bool)| features::all()[inventory.space.places()[dimension]].name;
+        let name = |(dimension, _): (usize, bool)| inventory.space.feature(dimension);
         Find { specimen, oddness, features: centre.departures(&points[specimen]).map(name).collect() }
     };
     Ok(ranked.iter().take(top).map(find).collect())

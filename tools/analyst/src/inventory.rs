@@ -23,7 +23,6 @@ pub struct Specimen {
     /// Its place in the space of the anomaly model.
     pub point: Point,
     pub count: u64,
-    pub first: Option<Micros>,
     pub last: Option<Micros>,
     pub servers: Vec<SocketAddr>,
     pub names: Vec<String>,
@@ -61,7 +60,7 @@ impl Inventory {
                     verdict,
                     point,
                     count: 0,
-                    first: None,
+
                     last: None,
                     servers: Vec::new(),
                     names: Vec::new(),
@@ -74,7 +73,6 @@ impl Inventory {
             (specimen.record, specimen.verdict) = (record.clone().into_owned(), verdict.clone());
         }
         specimen.count = specimen.count.saturating_add(record.count);
-        specimen.first = specimen.first.into_iter().chain(record.time).min();
         specimen.last = specimen.last.max(record.last.or(record.time));
         keep(&mut specimen.servers, record.server);
         keep(&mut specimen.names, record.sni.as_deref().map(String::from));

@@ -1,6 +1,7 @@
 //! Analysts' labels: lines that hold a certificate's hash and a verdict, in any order.
 
 use anyhow::{Context, Result, bail};
+use leafscore_engine::files;
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
 use std::{collections::BTreeMap, path::Path};
@@ -12,10 +13,9 @@ pub fn hashes(der: &[u8]) -> [String; 2] {
 
 /// Whether each hash is malicious. A line with neither a hash nor a label is a title or a header.
 pub fn read(path: &Path) -> Result<BTreeMap<String, bool>> {
-    let bytes = leafscore_engine::files::read(path)?;
-    let text = encoding_rs::UTF_8.decode(&bytes).0.to_ascii_lowercase().replace("\r\n", "\n");
+    let text = files::decode(&files::read(path)?).to_ascii_lowercase();
     let mut labels = BTreeMap::new();
-    for (line, number) in text.split(['\n', '\r']).zip(1..) {
+    for (line, number) in text.lines().zip(1..) {
         let place = || format!("{}:{number}", path.display());
         let line = line.split('#').next().unwrap_or_default().replace(':', "");
         let words = || line.split(|letter: char| !letter.is_ascii_alphanumeric());

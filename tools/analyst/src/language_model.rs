@@ -48,7 +48,7 @@ impl LanguageModel {
     }
 }
 
-/// The `hf-hub` crate is no use here: it needs headers that mirrors of the hub do not send.
+/// The `hf-hub` crate is no use here: it needs headers that some mirrors of the hub do not send.
 fn download(name: &str, file: &str) -> Result<PathBuf> {
     let is_word = |word: &str| {
         !word.starts_with('.')

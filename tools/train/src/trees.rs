@@ -22,6 +22,19 @@ pub struct Growth {
     pub elects: bool,
 }
 
+impl Growth {
+    /// The forest of both papers, over this many features.
+    pub fn as_published(features: usize) -> Self {
+        Self {
+            trees: 100,
+            features_tried: features.isqrt(),
+            min_leaf: 1,
+            max_depth: MAX_DEPTH,
+            elects: false,
+        }
+    }
+}
+
 pub struct Grown {
     /// Splits refer to features by their place in a [`Row`].
     pub nodes: Vec<StoredNode>,

@@ -98,6 +98,10 @@ impl Space {
         &self.places
     }
 
+    pub fn feature(&self, dimension: usize) -> &'static str {
+        self.axes[dimension].0
+    }
+
     /// The feature's value at a coordinate.
     pub fn value_at(&self, dimension: usize, coordinate: f32) -> f32 {
         let (_, low, high) = self.axes[dimension];

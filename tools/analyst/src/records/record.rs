@@ -1,7 +1,7 @@
 //! One certificate or connection, from any input.
 
 use super::names::{self, Spelling};
-use leafscore_capture::{Connection, Micros, SECOND};
+use leafscore_capture::{Connection, Micros};
 use leafscore_core::{Chain, Hidden};
 use leafscore_train::logged::Logged;
 use serde::{Deserialize, Serialize};
@@ -111,7 +111,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn seconds(&self) -> Option<i64> {
-        self.time.map(|time| time.div_euclid(SECOND))
+        self.time.map(super::time::seconds)
     }
 
     /// What tells this certificate from others: the log's hash, else our own.

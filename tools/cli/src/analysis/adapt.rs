@@ -60,7 +60,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
             };
             let der = chain.leaf().unwrap_or_default();
             let hashes = labels::hashes(der);
-            unmatched.retain(|hash, _| !hashes.contains(hash));
+            hashes.iter().for_each(|hash| _ = unmatched.remove(hash));
             let by_label = hashes.iter().find_map(|hash| labels.get(hash).copied());
             let Some(is_malicious) = by_label.or(by_source) else { continue };
             // A site's traffic may hold a real intrusion, which must not be learned as normal.

@@ -9,7 +9,7 @@ use crate::{
 use leafscore_core::{
     Leaf, Model,
     features::{self, Origin, Row, Selection},
-    forest::{CERTAIN, Forest, MAX_DEPTH},
+    forest::{CERTAIN, Forest},
 };
 use rand::seq::SliceRandom;
 
@@ -43,13 +43,7 @@ pub fn compare(trainer: &Trainer<'_>, model: &Model) -> Table {
             feature.origin == origin || SHARED.contains(&feature.name)
         };
         let places: Vec<usize> = (0..features::all().len()).filter(belongs).collect();
-        let growth = Growth {
-            trees: 100,
-            features_tried: places.len().isqrt(),
-            min_leaf: 1,
-            max_depth: MAX_DEPTH,
-            elects: false,
-        };
+        let growth = Growth::as_published(places.len());
         let mut rng = crate::rng(trainer.seed, name);
         let (mut found, mut wrong, mut flagged) = (0, 0, [0; 2]);
         for repeat in 0..REPEATS {
