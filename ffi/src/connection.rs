@@ -5,7 +5,8 @@ use crate::{
     leafscore_result::{self, *},
     verdict::leafscore_verdict,
 };
-use ::leafscore_engine::{Judgement, Observation};
+use ::leafscore_engine::Judgement;
+use leafscore_core::Observation;
 use leafscore_core::Transport;
 use leafscore_wire::{Progress, Reader, Side};
 use std::net::SocketAddr;
@@ -135,9 +136,9 @@ fn conclude(
     let outcome = reader.finish().ok_or(LEAFSCORE_ABSENT)?;
     let server = outcome.client.other();
     let judgement = judge(&Observation {
-        handshake: &outcome.handshake,
         time: known(time),
         server: endpoints[server as usize],
+        ..Observation::of(&outcome.handshake)
     });
     let mut verdict = leafscore_verdict::new(judgement.verdict, outcome.handshake);
     verdict.has_whole_hello = true;

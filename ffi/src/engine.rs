@@ -4,9 +4,9 @@ use crate::{
     leafscore_result::{self, *},
     verdict::leafscore_verdict,
 };
-use ::leafscore_engine::{Counter, Engine, Keeper, Notice, Observation, Settings};
+use ::leafscore_engine::{Counter, Engine, Keeper, Notice, Settings};
 use crossbeam_channel::{Receiver, bounded};
-use leafscore_core::{Chain, ClientHello, Handshake};
+use leafscore_core::{Chain, ClientHello, Handshake, Observation};
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 /// Messages that no one takes are dropped past this many.
@@ -142,11 +142,8 @@ pub unsafe extern "C" fn leafscore_engine_score_chain(
     create(out, || {
         // SAFETY: the header asks for `count` valid certificates, and valid bytes.
         let handshake = unsafe { handshake(boundary::slice(certificates, count)?, sni.get()?, ja3.get()?) }?;
-        let verdict = required(engine)?.engine.score(&Observation {
-            handshake: &handshake,
-            time: known(time),
-            server: None,
-        });
+        let verdict =
+            required(engine)?.engine.score(&Observation { time: known(time), ..Observation::of(&handshake) });
         Ok(leafscore_verdict::new(verdict, handshake))
     })
 }
@@ -166,7 +163,11 @@ pub unsafe extern "C" fn leafscore_engine_hear_of(
         // SAFETY: the header asks for `count` valid certificates, and valid bytes.
         let (handshake, server) =
             unsafe { (handshake(boundary::slice(certificates, count)?, sni.get()?, &[])?, server.get()?) };
-        required(engine)?.engine.hear_of(&Observation { handshake: &handshake, time: known(time), server });
+        required(engine)?.engine.hear_of(&Observation {
+            time: known(time),
+            server,
+            ..Observation::of(&handshake)
+        });
         Ok(())
     })
 }

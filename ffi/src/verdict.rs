@@ -48,7 +48,7 @@ impl leafscore_verdict {
 
     fn text(&self, name: &[u8], index: usize) -> Outcome<&[u8]> {
         let Self { verdict, handshake, .. } = self;
-        let hello = handshake.client.as_ref().filter(|hello| hello.version != 0);
+        let hello = handshake.client.as_ref().filter(|hello| hello.version.is_some());
         let single = match name {
             b"news" => return handshake.chain.get(index).filter(|_| self.is_news).ok_or(LEAFSCORE_ABSENT),
             b"words" => {
@@ -72,11 +72,14 @@ impl leafscore_verdict {
                 Value::List(codes) => {
                     return codes.get(index).map(|code| code.as_bytes()).ok_or(LEAFSCORE_ABSENT);
                 }
+                Value::Sentences(sentences) => {
+                    return sentences.get(index).map(String::as_bytes).ok_or(LEAFSCORE_ABSENT);
+                }
                 Value::Text(text) => Some(text.as_bytes()),
                 Value::Hash(hash) => {
                     Some(self.certificate.get_or_init(|| const_hex::encode(hash)).as_bytes())
                 }
-                Value::Number(_) => return Err(LEAFSCORE_INVALID_ARGUMENT),
+                Value::Number(_) | Value::Count(_) => return Err(LEAFSCORE_INVALID_ARGUMENT),
             },
         };
         single.filter(|_| index == 0).ok_or(LEAFSCORE_ABSENT)
@@ -101,10 +104,11 @@ pub unsafe extern "C" fn leafscore_verdict_number(
         let (verdict, out) = (required(verdict)?, required(out)?);
         // SAFETY: the header asks for a C string.
         *out = match unsafe { boundary::name(name) }? {
-            b"tunnelled" => verdict.handshake.tunnelled.into(),
+            b"tunnelled" => verdict.handshake.route.is_tunnel().into(),
             b"server_is_originator" => verdict.server_is_originator.into(),
             name => match verdict.field(name)? {
                 Value::Number(number) => number.into(),
+                Value::Count(count) => count,
                 _ => return Err(LEAFSCORE_INVALID_ARGUMENT),
             },
         };

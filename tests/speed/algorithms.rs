@@ -1,8 +1,8 @@
 //! The forests, the anomaly models, and one verdict.
 
 use crate::traffic;
-use leafscore_core::{Chain, Handshake, Transport};
-use leafscore_engine::{Engine, Observation, Settings};
+use leafscore_core::{Chain, Handshake, Observation, Transport};
+use leafscore_engine::{Engine, Settings};
 use leafscore_tests::{
     certificates::{self, SHAPES, of_shape},
     net::START,
@@ -40,7 +40,13 @@ fn read(turns: &leafscore_tests::Turns) -> Handshake {
 }
 
 fn judge(engine: &Engine, handshake: &Handshake) -> leafscore_core::Verdict {
-    engine.judge(&Observation { handshake, time: Some(START), server: "192.0.2.1:443".parse().ok() }).verdict
+    engine
+        .judge(&Observation {
+            time: Some(START),
+            server: "192.0.2.1:443".parse().ok(),
+            ..Observation::of(handshake)
+        })
+        .verdict
 }
 
 /// From a connection's bytes to its verdict, as the C ABI does it.
@@ -156,7 +162,7 @@ fn flight_sizes(corpus: &leafscore_train::corpus::Corpus) {
         );
         let chain = if example.handshake.chain.len() > 1 { "-cert_chain chain.pem" } else { "" };
         let (_server, port) = scratch.openssl_server("own", &format!("-cipher DEFAULT@SECLEVEL=0 {chain}"));
-        read(&scratch.openssl_client(port, "-tls1_3")).flight.map(f64::from)
+        read(&scratch.openssl_client(port, "-tls1_3")).flight.map(|flight| f64::from(flight.bytes))
     };
     let flights = |wanted: &dyn Fn(&leafscore_train::corpus::Example) -> bool| -> Vec<f64> {
         corpus.given().iter().filter(|example| wanted(example)).take(60).filter_map(measure).collect()

@@ -124,7 +124,7 @@ fn a_site_model_learns_its_labels_and_forgets_no_family() {
 #[test]
 fn a_negated_label_is_refused() {
     let labels = Scratch::default();
-    let error = leafscore_analyst::labels::read(
+    let error = leafscore_records::labels::read(
         &labels.write("labels", format!("{},not malicious\n", "ab".repeat(20))),
     );
     assert!(error.unwrap_err().to_string().contains("labels:1: a negated label"));

@@ -4,7 +4,7 @@
 use leafscore_core::{
     Reason,
     features::{self, Origin},
-    verdict::{FIELDS, Kind, MAX_REASONS},
+    verdict::{FIELDS, MAX_REASONS, ValueKind},
 };
 use leafscore_engine::{Counter, SETTINGS};
 use leafscore_tests::programs::{Scratch, built, root, succeed, text};
@@ -38,7 +38,7 @@ fn table(header: &str, rows: impl IntoIterator<Item = String>) -> String {
 fn fields_reasons_settings_and_counters_are_documented() {
     keep_current("docs/fields.md", |page| {
         let fields = FIELDS.iter().map(|field| match field.kind {
-            Kind::OneOf(codes) => {
+            ValueKind::OneOf(codes) => {
                 format!("`{}` | {} One of `{}`.", field.name, field.meaning, codes.join("`, `"))
             }
             _ => format!("`{}` | {}", field.name, field.meaning),
@@ -97,16 +97,17 @@ fn features_are_documented() {
 
 #[test]
 fn the_schema_follows_the_fields() {
-    let property = |field: &leafscore_core::verdict::Field| {
+    let property = |field: &leafscore_core::verdict::VerdictField| {
         let mut property = match field.kind {
-            Kind::Number => json!({"type": "integer", "minimum": 0, "maximum": 100}),
-            Kind::Text => json!({"type": "string"}),
-            Kind::Hash => json!({"type": "string", "pattern": "^[0-9a-f]{40}$"}),
-            Kind::OneOf(codes) => json!({"enum": codes}),
-            Kind::ListOf([]) => {
+            ValueKind::Number => json!({"type": "integer", "minimum": 0, "maximum": 100}),
+            ValueKind::Count => json!({"type": "integer", "minimum": 0}),
+            ValueKind::Text => json!({"type": "string"}),
+            ValueKind::Hash => json!({"type": "string", "pattern": "^[0-9a-f]{40}$"}),
+            ValueKind::OneOf(codes) => json!({"enum": codes}),
+            ValueKind::ListOf([]) => {
                 json!({"type": "array", "items": {"type": "string"}, "maxItems": MAX_REASONS})
             }
-            Kind::ListOf(codes) => {
+            ValueKind::ListOf(codes) => {
                 json!({"type": "array", "items": {"enum": codes}, "maxItems": MAX_REASONS})
             }
         };
@@ -133,8 +134,8 @@ fn zeeks_record_and_settings_follow_the_declarations() {
         .map(|line| line.trim().trim_end_matches(" &optional &log;"))
         .collect();
     let declared = FIELDS.iter().map(|field| match field.kind {
-        Kind::Number => format!("{}: count", field.name),
-        Kind::ListOf(_) => format!("{}: vector of string", field.name),
+        ValueKind::Number | ValueKind::Count => format!("{}: count", field.name),
+        ValueKind::ListOf(_) => format!("{}: vector of string", field.name),
         _ => format!("{}: string", field.name),
     });
     assert_eq!(logged, declared.chain(["ja3: string".into(), "ja4: string".into()]).collect::<Vec<_>>());
@@ -159,7 +160,7 @@ fn the_investigation_runs_as_written() {
 
 #[test]
 fn the_evaluation_is_of_the_embedded_models() {
-    for model in [leafscore_engine::EMBEDDED_MODEL, leafscore_analyst::FIELDS_MODEL] {
+    for model in [leafscore_engine::EMBEDDED_MODEL, leafscore_engine::FIELDS_MODEL] {
         let id = leafscore_core::Model::from_bytes(model).unwrap().id;
         assert!(include_str!("../../docs/evaluation.md").contains(id.as_str()), "evaluate {id}");
     }

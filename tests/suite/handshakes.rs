@@ -61,7 +61,7 @@ fn tls_is_found_after_each_preamble_at_any_chunk_size() {
                 (Some(&b"a.example"[..]), Some(&benign()[..])),
                 "{name}"
             );
-            assert_eq!(found.tunnelled, name.starts_with("tunnel"), "{name}");
+            assert_eq!(found.route.is_tunnel(), name.starts_with("tunnel"), "{name}");
         }
     }
 }
@@ -197,7 +197,11 @@ fn a_missing_certificate_is_explained() {
 fn the_flight_is_measured_until_the_client_answers() {
     for size in [1, 1000] {
         assert_eq!(
-            read(Tcp, &tls::tls13(&Hello::new(None), 1234), size).unwrap().handshake.flight,
+            read(Tcp, &tls::tls13(&Hello::new(None), 1234), size)
+                .unwrap()
+                .handshake
+                .flight
+                .map(|flight| flight.bytes),
             Some(1234)
         );
     }

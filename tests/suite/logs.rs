@@ -1,8 +1,8 @@
 //! `leafscore score`.
 
 use crate::{column, score};
-use leafscore_analyst::records;
 use leafscore_core::x509::Certificate;
+use leafscore_records as records;
 use leafscore_tests::{
     certificates::{SHAPES, benign, malicious, mint, of_shape, pem},
     logs::{self, FORMATS},
@@ -192,13 +192,13 @@ fn the_committed_fields_model_is_what_training_gives() {
     let Some(corpus) = shared("corpus") else { return };
     let scratch = Scratch::default();
     succeed(scratch.leafscore(&["train", "--fields", "--output", "model"]).arg(corpus));
-    assert!(scratch.read("model") == leafscore_analyst::FIELDS_MODEL, "retrain, as docs/training.md says");
+    assert!(scratch.read("model") == leafscore_engine::FIELDS_MODEL, "retrain, as docs/training.md says");
 }
 
 #[test]
 fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
     let mut scorer =
-        leafscore_analyst::Scorer::new(leafscore_engine::Engine::new(Default::default()).0.into());
+        leafscore_records::Scorer::new(leafscore_engine::Engine::new(Default::default()).0.into());
     let mut rng = leafscore_train::rng(0, "damage");
     let samples = FORMATS.map(|(_, header, line)| log(header, line));
     for sample in samples.iter().chain([&(pem(&malicious()) + &pem(&benign()))]) {
@@ -210,12 +210,16 @@ fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
                     if rng.random() { rng.random() } else { b"\\\",=\t-9{[\n"[rng.random_range(0..10)] };
             }
             let mut verdicts = Vec::new();
-            _ = records::read("-".as_ref(), &mut &[sample.as_bytes(), &tail].concat()[..], &mut |event| {
-                if let records::Event::Record(record) = event {
-                    verdicts.push(scorer.score(&record).level().code());
-                }
-                ControlFlow::Continue(())
-            });
+            _ = records::read(
+                &mut &[sample.as_bytes(), &tail].concat()[..],
+                &|_| unreachable!(),
+                &mut |event| {
+                    if let records::Event::Record(record) = event {
+                        verdicts.push(scorer.score(&record).level().code());
+                    }
+                    ControlFlow::Continue(())
+                },
+            );
             assert_eq!(verdicts[0], "malicious");
         }
     }

@@ -29,8 +29,8 @@ mod suricata;
 mod training;
 mod zeek;
 
-use leafscore_core::{Chain, ClientHello, Handshake, Transport, Verdict};
-use leafscore_engine::{Engine, Observation, Settings};
+use leafscore_core::{Chain, ClientHello, Handshake, Observation, Transport, Verdict};
+use leafscore_engine::{Engine, Settings};
 use leafscore_tests::{
     Turns,
     net::{Capture, START},
@@ -67,7 +67,7 @@ fn presenting(sni: Option<&str>, chain: &[&[u8]]) -> Handshake {
 }
 
 fn score(der: &[u8]) -> Verdict {
-    ENGINE.score(&Observation { handshake: &presenting(None, &[der]), time: Some(START), server: None })
+    ENGINE.score(&Observation { time: Some(START), ..Observation::of(&presenting(None, &[der])) })
 }
 
 fn sha1(der: &[u8]) -> String {

@@ -2,13 +2,13 @@
 
 use crate::{presenting, score};
 use leafscore_core::{
-    MAX_MODEL_BYTES, Model, ModelError,
+    MAX_MODEL_BYTES, Model, ModelError, Observation,
     forest::{Forest, StoredNode},
     model::StoredModel,
     stored::FormatError,
     x509::Certificate,
 };
-use leafscore_engine::{Counter, EMBEDDED_MODEL, Engine, Observation, Settings};
+use leafscore_engine::{Counter, EMBEDDED_MODEL, Engine, Settings};
 use leafscore_tests::{certificates, net::START};
 
 fn refusal(edit: impl FnOnce(&mut StoredModel)) -> ModelError {
@@ -85,11 +85,8 @@ fn the_cache_is_bounded_and_never_changes_a_result() {
     let leaves: Vec<_> = (0..400).map(|seed| certificates::of_shape(shapes[seed % 4], seed as u64)).collect();
     for (sni, years) in [(None, 0), (Some("other.example.com"), 0), (None, 9)] {
         for der in &leaves {
-            let seen = Observation {
-                handshake: &presenting(sni, &[der]),
-                time: Some(START + years * 31_000_000),
-                server: None,
-            };
+            let handshake = presenting(sni, &[der]);
+            let seen = Observation { time: Some(START + years * 31_000_000), ..Observation::of(&handshake) };
             let [uncached, small, large] = engines.each_ref().map(|engine| engine.score(&seen));
             assert_eq!((&uncached, &uncached), (&small, &large));
         }

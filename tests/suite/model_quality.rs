@@ -1,8 +1,7 @@
 //! What the embedded model must and must not flag.
 
 use crate::{ENGINE, presenting, score};
-use leafscore_core::{DAY, Reason, Verdict, x509::Certificate};
-use leafscore_engine::Observation;
+use leafscore_core::{DAY, Observation, Reason, Verdict, x509::Certificate};
 use leafscore_tests::certificates::{SHAPES, mint, of_shape};
 use leafscore_train::shapes::{Context, Disguise, Pools, Tier};
 
@@ -23,7 +22,7 @@ const OPEN_ENDED: [&str; 10] = [
 
 fn seen(der: &[u8], sni: Option<&str>, age: i64) -> Verdict {
     let time = Certificate::parse(der).unwrap().not_before.map(|start| start + age * DAY);
-    ENGINE.score(&Observation { handshake: &presenting(sni, &[der]), time, server: None })
+    ENGINE.score(&Observation { time, ..Observation::of(&presenting(sni, &[der])) })
 }
 
 /// Brand-new and old, with and without a foreign SNI, as far as the shape's verdict holds there.
@@ -120,11 +119,8 @@ fn no_hello_changes_a_score() {
     ] {
         let mut handshake = presenting(None, &[&der]);
         handshake.client = leafscore_core::ClientHello::from_ja3(ja3);
-        let verdict = ENGINE.score(&Observation {
-            handshake: &handshake,
-            time: Some(leafscore_tests::net::START),
-            server: None,
-        });
+        let verdict = ENGINE
+            .score(&Observation { time: Some(leafscore_tests::net::START), ..Observation::of(&handshake) });
         assert_eq!(verdict, score(&der));
     }
 }

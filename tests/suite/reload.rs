@@ -1,8 +1,8 @@
 //! New models and lists while the engine runs.
 
 use crate::{lists::sslbl, presenting};
-use leafscore_core::{Basis, Handshake, Hidden, Level, model::StoredModel};
-use leafscore_engine::{Counter, EMBEDDED_MODEL, Engine, Keeper, Observation, Settings};
+use leafscore_core::{Basis, Handshake, Hidden, Level, Observation, model::StoredModel};
+use leafscore_engine::{Counter, EMBEDDED_MODEL, Engine, Keeper, Settings};
 use leafscore_tests::{
     certificates::{benign, malicious},
     net::START,
@@ -24,7 +24,7 @@ pub fn model(id: &str) -> Vec<u8> {
 }
 
 fn at_server(handshake: &Handshake) -> Observation<'_> {
-    Observation { handshake, time: Some(START), server: "203.0.113.1:443".parse().ok() }
+    Observation { time: Some(START), server: "203.0.113.1:443".parse().ok(), ..Observation::of(handshake) }
 }
 
 #[test]

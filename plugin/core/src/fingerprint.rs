@@ -26,13 +26,13 @@ impl ClientHello {
     /// The part of a hello that its JA3 string tells.
     pub fn from_ja3(string: &str) -> Option<Self> {
         let [version, ciphers, extensions, groups, point_formats] = parse_lists(string)?;
-        let version = *version.first()?;
+        let version = Some(*version.first()?);
         Some(Self { version, ciphers, extensions, groups, point_formats, ..Self::default() })
     }
 
     pub fn ja3(&self) -> String {
         let Self { version, ciphers, extensions, groups, point_formats, .. } = self;
-        join_lists(&[&[*version], ciphers, extensions, groups, point_formats])
+        join_lists(&[version.as_slice(), ciphers, extensions, groups, point_formats])
     }
 
     pub fn ja4(&self, transport: Transport) -> String {
@@ -42,7 +42,7 @@ impl ClientHello {
             Transport::Quic => 'q',
             Transport::Dtls => 'd',
         });
-        ja4.push_str(match self.highest_version.unwrap_or(self.version) {
+        ja4.push_str(match self.highest_version.or(self.version).unwrap_or_default() {
             0x0304 => "13",
             0x0303 => "12",
             0x0302 => "11",

@@ -1,6 +1,6 @@
 //! What a front end saw of one connection's handshake.
 
-use crate::Hidden;
+use crate::{Flight, Hidden, Target};
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,20 +11,33 @@ pub enum Transport {
     Dtls,
 }
 
+/// How the client reached the server.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Route {
+    #[default]
+    Direct,
+    /// Through an HTTP CONNECT or SOCKS proxy, whose address the packets carry, to this target.
+    Tunnel(Option<Target>),
+}
+
+impl Route {
+    pub fn is_tunnel(&self) -> bool {
+        *self != Self::Direct
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Handshake {
     pub transport: Transport,
-    /// The first ClientHello.
+    /// The first ClientHello. One without an SNI says that the client named no server.
     pub client: Option<ClientHello>,
     pub server: Option<ServerHello>,
     /// The server's certificates, leaf first.
     pub chain: Chain,
     /// Why `chain` is empty. `None` stands for `Incomplete`.
     pub hidden: Option<Hidden>,
-    /// Encrypted bytes in the server's first flight of a TLS 1.3 handshake.
-    pub flight: Option<u32>,
-    /// The server is behind an HTTP CONNECT or SOCKS proxy, whose address the packets carry.
-    pub tunnelled: bool,
+    pub flight: Option<Flight>,
+    pub route: Route,
     /// Something was cut off at a limit.
     pub over_limit: bool,
 }
@@ -47,8 +60,8 @@ impl Handshake {
 /// Lists are in wire order, without GREASE.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ClientHello {
-    /// The hello's own version field. Zero when a front end knows the SNI alone.
-    pub version: u16,
+    /// The hello's own version field. `None` when a front end knows the SNI alone.
+    pub version: Option<u16>,
     /// The highest entry of `supported_versions`.
     pub highest_version: Option<u16>,
     pub ciphers: Vec<u16>,

@@ -3,23 +3,29 @@
 
 pub mod features;
 mod fingerprint;
+mod flight;
 pub mod forest;
 mod handshake;
 pub mod host;
 mod leaf;
 pub mod lexicon;
+pub mod logged;
 pub mod model;
 mod model_file;
+mod observation;
 mod reason;
 pub mod stored;
 pub mod verdict;
+mod verdict_read;
 pub mod x509;
 
 pub use fingerprint::{is_grease, ja3_hash};
-pub use handshake::{Chain, ClientHello, Handshake, ServerHello, Transport};
+pub use flight::{CertificateSize, Flight, FlightKey};
+pub use handshake::{Chain, ClientHello, Handshake, Route, ServerHello, Transport};
 pub use leaf::Leaf;
 pub use model::Model;
 pub use model_file::{MAX_MODEL_BYTES, ModelError};
+pub use observation::{Observation, Target, TargetHost};
 pub use reason::Reason;
 pub use verdict::{Basis, Hidden, Level, Verdict};
 

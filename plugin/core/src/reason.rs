@@ -43,6 +43,9 @@ reasons! {
     PhishingName = "phishing_like_name", "host names that resemble those of phishing sites";
     SniMismatch = "sni_mismatch", "the client asked for a public name that the certificate lacks";
     Defects = "malformed_fields", "fields that break the X.509 standard";
+    HomeMadeOutside = "home_made_outside", "a home-made certificate on an outside server";
+    ForgedIssuer = "forged_issuer", "a public CA's name without that CA's signature";
+    ListedServer = "listed_server", "the server is on a blocklist";
     Listed = "listed_certificate", "the certificate is on a blocklist";
     ListedJa3 = "listed_ja3", "the client's JA3 is on a list";
     RiskyCa = "risky_ca", "the issuer often signs for risky sites";

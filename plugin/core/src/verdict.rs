@@ -1,6 +1,6 @@
 //! The verdict, and the one declaration of its fields that every output derives from.
 
-use crate::Reason;
+use crate::{FlightKey, Reason};
 use arrayvec::{ArrayString, ArrayVec};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub type Label = ArrayString<48>;
 macro_rules! named {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $code:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum $name { $($variant,)* }
 
         impl $name {
@@ -52,6 +52,7 @@ named! {
         Fields = "fields",
         Remembered = "remembered",
         List = "list",
+        Handshake = "handshake",
     }
 }
 
@@ -72,10 +73,14 @@ named! {
 pub struct Verdict {
     pub score: Option<u8>,
     pub reasons: ArrayVec<Reason, MAX_REASONS>,
+    pub findings: Vec<String>,
     pub family: Option<Label>,
+    pub maker: Option<Label>,
     pub basis: Option<Basis>,
     pub certificate: Option<[u8; 20]>,
     pub hidden: Option<Hidden>,
+    pub certificate_bytes: Option<u32>,
+    pub certificate_key: Option<FlightKey>,
     pub allowed: Option<Arc<str>>,
     pub anomaly: Option<u8>,
     pub anomaly_reasons: ArrayVec<&'static str, 3>,
@@ -96,16 +101,19 @@ impl Verdict {
 /// A field's value in one verdict.
 pub enum Value<'a> {
     Number(u8),
+    Count(u32),
     Text(&'a str),
     Hash(&'a [u8; 20]),
     List(ArrayVec<&'static str, MAX_REASONS>),
+    Sentences(&'a [String]),
 }
 
 /// What a field can hold.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ValueKind {
     /// 0 to 100.
     Number,
+    Count,
     Text,
     Hash,
     OneOf(&'static [&'static str]),
@@ -113,80 +121,104 @@ pub enum Kind {
     ListOf(&'static [&'static str]),
 }
 
-pub struct Field {
+pub struct VerdictField {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ValueKind,
     pub meaning: &'static str,
     /// `None` when the field is absent.
     pub get: fn(&Verdict) -> Option<Value<'_>>,
 }
 
-pub const FIELDS: &[Field] = &[
-    Field {
+pub const FIELDS: &[VerdictField] = &[
+    VerdictField {
         name: "score",
-        kind: Kind::Number,
+        kind: ValueKind::Number,
         meaning: "0 to 100. Absent when there is no certificate to judge: unseen is never benign.",
         get: |verdict| verdict.score.map(Value::Number),
     },
-    Field {
+    VerdictField {
         name: "verdict",
-        kind: Kind::OneOf(Level::CODES),
+        kind: ValueKind::OneOf(Level::CODES),
         meaning: "The score in a word: suspicious from 50, malicious from 90.",
         get: |verdict| Some(Value::Text(verdict.level().code())),
     },
-    Field {
+    VerdictField {
         name: "reasons",
-        kind: Kind::ListOf(Reason::CODES),
+        kind: ValueKind::ListOf(Reason::CODES),
         meaning: "Up to five codes, strongest first: why a score is 50 or more, then what the lists add.",
         get: |verdict| list(verdict.reasons.iter().map(|reason| reason.code())),
     },
-    Field {
+    VerdictField {
         name: "family",
-        kind: Kind::Text,
+        kind: ValueKind::Text,
         meaning: "The likeliest tool or family, when there is a clear one.",
         get: |verdict| verdict.family.as_deref().map(Value::Text),
     },
-    Field {
+    VerdictField {
         name: "basis",
-        kind: Kind::OneOf(Basis::CODES),
+        kind: ValueKind::OneOf(Basis::CODES),
         meaning: "What was judged.",
         get: |verdict| verdict.basis.map(|basis| Value::Text(basis.code())),
     },
-    Field {
+    VerdictField {
         name: "certificate",
-        kind: Kind::Hash,
+        kind: ValueKind::Hash,
         meaning: "The SHA-1 of the leaf that was judged, in lower-case hex.",
         get: |verdict| verdict.certificate.as_ref().map(Value::Hash),
     },
-    Field {
+    VerdictField {
         name: "hidden",
-        kind: Kind::OneOf(Hidden::CODES),
+        kind: ValueKind::OneOf(Hidden::CODES),
         meaning: "Why the server's certificate was not read.",
         get: |verdict| verdict.hidden.map(|hidden| Value::Text(hidden.code())),
     },
-    Field {
+    VerdictField {
         name: "allowed",
-        kind: Kind::Text,
+        kind: ValueKind::Text,
         meaning: "The allow-list entry that matched. The score stays, but nothing fires.",
         get: |verdict| verdict.allowed.as_deref().map(Value::Text),
     },
-    Field {
+    VerdictField {
         name: "anomaly",
-        kind: Kind::Number,
+        kind: ValueKind::Number,
         meaning: "How unusual the connection is for this sensor, as a percentile. Absent during warm-up.",
         get: |verdict| verdict.anomaly.map(Value::Number),
     },
-    Field {
+    VerdictField {
         name: "anomaly_reasons",
-        kind: Kind::ListOf(&[]),
+        kind: ValueKind::ListOf(&[]),
         meaning: "Up to three features that isolated the connection, for an anomaly of 90 or more.",
         get: |verdict| list(verdict.anomaly_reasons.iter().copied()),
     },
-    Field {
+    VerdictField {
         name: "model",
-        kind: Kind::Text,
+        kind: ValueKind::Text,
         meaning: "The model's identifier.",
         get: |verdict| Some(Value::Text(&verdict.model)),
+    },
+    VerdictField {
+        name: "findings",
+        kind: ValueKind::ListOf(&[]),
+        meaning: "For a score of 50 or more: short sentences with the values, fit for a ticket.",
+        get: |verdict| (!verdict.findings.is_empty()).then(|| Value::Sentences(&verdict.findings)),
+    },
+    VerdictField {
+        name: "maker",
+        kind: ValueKind::Text,
+        meaning: "The ordinary program or product that clearly minted a home-made certificate.",
+        get: |verdict| verdict.maker.as_deref().map(Value::Text),
+    },
+    VerdictField {
+        name: "certificate_bytes",
+        kind: ValueKind::Count,
+        meaning: "Of a hidden certificate: the length of its message, header included, when the records give it exactly.",
+        get: |verdict| verdict.certificate_bytes.map(Value::Count),
+    },
+    VerdictField {
+        name: "certificate_key",
+        kind: ValueKind::OneOf(FlightKey::CODES),
+        meaning: "Of a hidden certificate: its key, when the records give it exactly.",
+        get: |verdict| verdict.certificate_key.map(|key| Value::Text(key.code())),
     },
 ];
 
@@ -210,6 +242,8 @@ impl Serialize for Value<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Number(number) => serializer.serialize_u8(*number),
+            Self::Count(count) => serializer.serialize_u32(*count),
+            Self::Sentences(sentences) => serializer.collect_seq(*sentences),
             Self::Text(text) => serializer.serialize_str(text),
             Self::Hash(hash) => serializer.serialize_str(const_hex::Buffer::<20>::new().format(hash)),
             Self::List(codes) => serializer.collect_seq(codes),

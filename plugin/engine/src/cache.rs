@@ -12,6 +12,8 @@ const USUAL_ENTRY_BYTES: usize = 2048;
 /// All that is known of a certificate, whichever connection it is seen in.
 pub struct Entry {
     pub leaf: Leaf,
+    /// It was made from a log's fields.
+    pub(crate) is_logged: bool,
     /// From [`crate::Settings::describe`].
     pub description: Vec<u8>,
     pub(crate) rules: CertificateRules,
@@ -42,6 +44,7 @@ impl Lifecycle<u128, Arc<Entry>> for Policy {
 pub struct Cache {
     entries: sync::Cache<u128, Arc<Entry>, Policy, ahash::RandomState, Policy>,
     hasher: Polyval,
+    halves: [ahash::RandomState; 2],
 }
 
 impl Cache {
@@ -52,6 +55,7 @@ impl Cache {
         Self {
             entries: sync::Cache::with(capacity, capacity as u64, Policy, ahash::RandomState::new(), Policy),
             hasher: Polyval::new(&secret.into()),
+            halves: std::array::from_fn(|_| ahash::RandomState::new()),
         }
     }
 
@@ -64,6 +68,10 @@ impl Cache {
             hasher.update_padded(der);
         }
         u128::from_le_bytes(hasher.finalize().into())
+    }
+
+    pub fn key_of(&self, logged: impl std::hash::Hash + Copy) -> u128 {
+        self.halves.iter().fold(0, |key, half| key << 64 | u128::from(half.hash_one(logged)))
     }
 
     /// An entry that another thread is writing counts as absent.

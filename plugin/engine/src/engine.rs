@@ -8,21 +8,11 @@ use crate::{
     snapshot::Snapshot,
 };
 use arc_swap::ArcSwap;
-use leafscore_core::{Basis, Handshake, Hidden, Level, Model, Verdict, verdict::Label};
+use leafscore_core::{Basis, Hidden, Level, Model, Observation, Verdict, verdict::Label};
 use std::{
-    net::SocketAddr,
     path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
 };
-
-/// One connection, as a front end saw it.
-#[derive(Clone, Copy)]
-pub struct Observation<'a> {
-    pub handshake: &'a Handshake,
-    /// The packet's time in Unix seconds.
-    pub time: Option<i64>,
-    pub server: Option<SocketAddr>,
-}
 
 /// The part of a verdict that does not depend on earlier connections.
 pub struct Assessment {
@@ -79,6 +69,10 @@ impl Engine {
         (engine, loader.problems)
     }
 
+    pub fn home_net(&self) -> &crate::HomeNet {
+        &self.settings.home_net
+    }
+
     pub fn model_id(&self) -> Label {
         self.snapshot.load().model.id
     }
@@ -96,16 +90,12 @@ impl Engine {
     /// Judges a certificate that was not seen in traffic: nothing is learned or remembered.
     pub fn score(&self, seen: &Observation<'_>) -> Verdict {
         let snapshot = self.snapshot.load();
-        snapshot.judge(
-            snapshot.entry(&seen.handshake.chain, self.anomaly.as_ref(), &self.counters).as_deref(),
-            seen,
-        )
+        snapshot.judge(snapshot.entry(seen, self.anomaly.as_ref(), &self.counters).as_deref(), seen)
     }
 
-    /// Applies the blocklist and the allow-list to a verdict that was made from a log's fields.
-    /// `hash` is the certificate's SHA-1 or SHA-256.
-    pub fn apply_lists(&self, verdict: &mut Verdict, hash: &[u8], issuer: &str, seen: &Observation<'_>) {
-        self.snapshot.load().apply_lists(verdict, hash, issuer, seen);
+    /// The model for certificates of which only a log's fields are known.
+    pub fn fields_model(&self) -> Arc<Model> {
+        Arc::clone(&crate::snapshot::FIELDS)
     }
 
     pub fn model(&self) -> Arc<Model> {
@@ -115,7 +105,7 @@ impl Engine {
     /// The first half of [`Self::judge`], which may run in any order.
     pub fn assess(&self, seen: &Observation<'_>) -> Assessment {
         let snapshot = self.snapshot.load();
-        let entry = snapshot.entry(&seen.handshake.chain, self.anomaly.as_ref(), &self.counters);
+        let entry = snapshot.entry(seen, self.anomaly.as_ref(), &self.counters);
         let verdict = snapshot.judge(entry.as_deref(), seen);
         let shown = entry.as_deref().filter(|_| verdict.hidden.is_none());
         let position = self.anomaly.as_ref().map(|anomaly| anomaly.locate(shown, seen));

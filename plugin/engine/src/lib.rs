@@ -7,18 +7,23 @@ mod cache;
 mod counters;
 mod engine;
 pub mod files;
+mod home;
 mod keeper;
 pub mod lists;
 mod memory;
 mod settings;
 mod snapshot;
+pub mod start;
 
 pub use cache::Entry;
 pub use counters::{Counter, Counters};
-pub use engine::{Assessment, Engine, Judgement, Observation};
+pub use engine::{Assessment, Engine, Judgement};
 pub use files::Problem;
+pub use home::{HomeNet, NetworkError, parse_network};
 pub use keeper::{Keeper, Notice};
 pub use settings::{SETTINGS, Settings};
 
 /// The model that is used unless the settings name another.
 pub const EMBEDDED_MODEL: &[u8] = include_bytes!("../leafscore.model");
+/// The one that was trained on only the fields that logs hold.
+pub const FIELDS_MODEL: &[u8] = include_bytes!("../fields.model");

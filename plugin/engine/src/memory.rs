@@ -3,8 +3,7 @@
 //! The certificate is kept rather than its verdict, and is judged again when it is recalled. So a
 //! new model or list outdates exactly the verdicts that it changes.
 
-use crate::Observation;
-use leafscore_core::{Chain, ClientHello, Handshake};
+use leafscore_core::{Chain, ClientHello, Handshake, Observation};
 use quick_cache::{OptionsBuilder, Weighter, sync};
 use std::sync::Arc;
 
@@ -67,7 +66,7 @@ impl Memory {
     /// `None` when the server cannot be told from others.
     pub fn visit(&self, seen: &Observation<'_>) -> Option<Visit> {
         let sni = seen.handshake.sni();
-        if self.lifetime == 0 || seen.handshake.tunnelled && sni.is_none() {
+        if self.lifetime == 0 || seen.handshake.route.is_tunnel() && sni.is_none() {
             return None;
         }
         let server = (seen.server?.ip(), seen.server?.port(), sni.map(<[u8]>::to_ascii_lowercase));
@@ -95,7 +94,7 @@ impl Memory {
             .as_ref()
             .map(|hello| ClientHello { sni: hello.sni.clone(), ..ClientHello::default() });
         let chain: Chain = handshake.chain.iter().collect();
-        let handshake = Handshake { client, chain, tunnelled: handshake.tunnelled, ..Handshake::default() };
+        let handshake = Handshake { client, chain, route: handshake.route.clone(), ..Handshake::default() };
         let sighting = Arc::new(Sighting { handshake, time: visit.time });
         persist(|| self.sightings.try_insert(visit.key, sighting.clone()).ok()).is_some()
     }

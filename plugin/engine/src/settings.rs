@@ -4,12 +4,17 @@ use leafscore_core::x509::Certificate;
 use std::{path::PathBuf, str::FromStr};
 
 /// Each setting's name and meaning. A list's setting may be given several times.
-pub const SETTINGS: [(&str, &str); 10] = [
+pub const SETTINGS: [(&str, &str); 12] = [
     ("model", "A model file to use in place of the embedded one."),
     ("sslbl", "abuse.ch's SSL certificate blacklist, as CSV."),
     ("ja3-list", "abuse.ch's JA3 fingerprint list, as CSV."),
     ("ca-scores", "Splunk's CA risk scores, as CSV."),
     ("allow-list", "Certificates, keys, servers and CAs that never raise an alert."),
+    ("blocklist", "The site's own list of bad certificates, keys and servers."),
+    (
+        "home-net",
+        "The site's own networks, as prefixes. Any other server is outside. Default: the sensor's, else the private ranges.",
+    ),
     ("state", "A file that keeps what the anomaly models have learned across restarts."),
     ("anomaly", "Whether to compute `anomaly`: yes or no. Default: yes."),
     ("remember-hours", "How long a bad verdict is remembered for a server. 0 turns it off. Default: 24."),
@@ -24,6 +29,8 @@ pub struct Settings {
     pub ja3_lists: Vec<PathBuf>,
     pub ca_scores: Vec<PathBuf>,
     pub allow_lists: Vec<PathBuf>,
+    pub blocklists: Vec<PathBuf>,
+    pub home_net: crate::HomeNet,
     pub state: Option<PathBuf>,
     pub anomaly: bool,
     pub remember_hours: u32,
@@ -41,6 +48,8 @@ impl Default for Settings {
             ja3_lists: Vec::new(),
             ca_scores: Vec::new(),
             allow_lists: Vec::new(),
+            blocklists: Vec::new(),
+            home_net: crate::HomeNet::default(),
             state: None,
             anomaly: true,
             remember_hours: 24,
@@ -54,7 +63,7 @@ impl Default for Settings {
 impl Settings {
     /// Whether there is anything to reload or to save.
     pub fn names_a_file(&self) -> bool {
-        let lists = [&self.sslbl, &self.ja3_lists, &self.ca_scores, &self.allow_lists];
+        let lists = [&self.sslbl, &self.ja3_lists, &self.ca_scores, &self.allow_lists, &self.blocklists];
         self.model.is_some() || self.state.is_some() || lists.iter().any(|paths| !paths.is_empty())
     }
 
@@ -72,6 +81,8 @@ impl Settings {
             "ja3-list" => self.ja3_lists.push(value.into()),
             "ca-scores" => self.ca_scores.push(value.into()),
             "allow-list" => self.allow_lists.push(value.into()),
+            "blocklist" => self.blocklists.push(value.into()),
+            "home-net" => self.home_net.add(value).map_err(|error| format!("{name}: {error}"))?,
             "state" => self.state = Some(value.into()),
             "remember-hours" => self.remember_hours = number(name, value, 24 * 366)?,
             "cache-size" => self.cache_size = number(name, value, 10_000_000)?,

@@ -2,21 +2,25 @@
 //! mixes old and new.
 
 use crate::{
-    Counter, Counters, EMBEDDED_MODEL, Observation, Settings,
+    Counter, Counters, EMBEDDED_MODEL, FIELDS_MODEL, Settings,
     anomaly::{self, Anomaly},
     cache::{Cache, Entry},
     files::Loader,
     lists::{self, AllowList, Blocklist, Ja3List, RiskyCas},
 };
 use leafscore_core::{
-    Basis, Chain, Hidden, Model, Reason, Verdict,
+    Basis, Chain, Hidden, Model, Observation, Reason, Verdict,
     features::{self, Selection},
     verdict::MAX_REASONS,
     x509::Certificate,
 };
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 const LISTED_SCORE: u8 = 100;
+
+/// Loaded when a log first needs it, and so never in a sensor.
+pub static FIELDS: LazyLock<Arc<Model>> =
+    LazyLock::new(|| Model::from_bytes(FIELDS_MODEL).expect("checked by the tests").into());
 
 pub struct Snapshot {
     pub model: Arc<Model>,
@@ -57,8 +61,14 @@ impl Snapshot {
     }
 
     /// `None` without a leaf that can be read.
-    pub fn entry(&self, chain: &Chain, anomaly: Option<&Anomaly>, counters: &Counters) -> Option<Arc<Entry>> {
-        let der = chain.leaf()?;
+    pub fn entry(
+        &self,
+        seen: &Observation<'_>,
+        anomaly: Option<&Anomaly>,
+        counters: &Counters,
+    ) -> Option<Arc<Entry>> {
+        let chain = &seen.handshake.chain;
+        let Some(der) = chain.leaf() else { return self.logged_entry(seen) };
         let follows_chain = self.allow.follows_chains() || !self.risky_cas.is_empty();
         let key = self.cache.key(chain.iter().take(if follows_chain { Chain::MAX_LENGTH } else { 1 }));
         if let Some(entry) = self.cache.get(key) {
@@ -79,10 +89,28 @@ impl Snapshot {
             rules: self.allow.examine(chain, &certificate, &leaf.sha1),
             has_risky_ca: !self.risky_cas.is_empty() && chain.iter().any(is_risky),
             leaves: anomaly.map(|anomaly| anomaly.leaves_of(&leaf.row)),
+            is_logged: false,
             leaf,
         });
         counters.add(Counter::CacheEvictions, self.cache.insert(key, entry.clone()));
         Some(entry)
+    }
+
+    fn logged_entry(&self, seen: &Observation<'_>) -> Option<Arc<Entry>> {
+        let printed = seen.printed?;
+        let key = self.cache.key_of((printed, seen.fingerprint));
+        self.cache.get(key).or_else(|| {
+            let entry = Arc::new(Entry {
+                leaf: printed.parse().leaf(|certificate| FIELDS.examine(&[], certificate)),
+                is_logged: true,
+                description: Vec::new(),
+                rules: self.allow.examine_logged(seen.fingerprint.unwrap_or_default(), &printed.issuer),
+                has_risky_ca: false,
+                leaves: None,
+            });
+            self.cache.insert(key, entry.clone());
+            Some(entry)
+        })
     }
 
     pub fn judge(&self, entry: Option<&Entry>, seen: &Observation<'_>) -> Verdict {
@@ -102,17 +130,17 @@ impl Snapshot {
     }
 
     fn judge_certificate(&self, entry: &Entry, seen: &Observation<'_>) -> Verdict {
-        let mut verdict = self.model.judge(&entry.leaf, seen.handshake, seen.time);
+        let mut verdict =
+            if entry.is_logged { &FIELDS } else { &self.model }.judge(&entry.leaf, seen.handshake, seen.time);
+        if entry.is_logged {
+            verdict.basis = Some(Basis::Fields);
+            verdict.certificate = seen.fingerprint.and_then(|hash| hash.try_into().ok());
+        }
         self.apply_blocklist(&mut verdict);
         if entry.has_risky_ca {
             add_context(&mut verdict, Reason::RiskyCa);
         }
         verdict
-    }
-
-    pub fn apply_lists(&self, verdict: &mut Verdict, hash: &[u8], issuer: &str, seen: &Observation<'_>) {
-        self.apply_blocklist(verdict);
-        verdict.allowed = self.allow.allows(Some(&self.allow.examine_logged(hash, issuer)), seen);
     }
 
     fn apply_blocklist(&self, verdict: &mut Verdict) {

@@ -5,8 +5,7 @@ use crate::{
     flow::{self, TlsParser},
     runtime::{self, engine, guard},
 };
-use leafscore_core::{ClientHello, Handshake, Hidden, Transport, Verdict};
-use leafscore_engine::Observation;
+use leafscore_core::{ClientHello, Handshake, Hidden, Observation, Transport, Verdict};
 use serde::Deserialize;
 use std::{
     borrow::Cow,
@@ -155,9 +154,9 @@ fn judge_quic(open_record: &[u8], time: i64) -> Option<Verdict> {
     Some(
         engine()
             .judge(&Observation {
-                handshake: &handshake,
                 time: Some(time),
                 server: Some(SocketAddr::new(dest_ip, dest_port)),
+                ..Observation::of(&handshake)
             })
             .verdict,
     )

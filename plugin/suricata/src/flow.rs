@@ -5,8 +5,9 @@ use crate::{
     lua::{self, View},
     runtime::{engine, guard},
 };
-use leafscore_core::{Chain, ClientHello, Handshake, Hidden, ServerHello, Verdict, verdict::SUSPICIOUS_FROM};
-use leafscore_engine::Observation;
+use leafscore_core::{
+    Chain, ClientHello, Handshake, Hidden, Observation, Route, ServerHello, Verdict, verdict::SUSPICIOUS_FROM,
+};
 use std::{
     ffi::{CStr, c_int},
     net::SocketAddr,
@@ -153,7 +154,8 @@ unsafe fn observe<T>(
         lua::read(flow, transaction, has_errors || engine().reads_hello(), |view| {
             let address = view.server_address.and_then(|text| str::from_utf8(text).ok()?.parse().ok());
             let server = address.map(|ip| SocketAddr::new(ip, view.server_port));
-            let mut handshake = Handshake { tunnelled, ..handshake(&view, progress.unwrap_or(0), parser) };
+            let route = if tunnelled { Route::Tunnel(None) } else { Route::Direct };
+            let mut handshake = Handshake { route, ..handshake(&view, progress.unwrap_or(0), parser) };
             // Suricata reads a chain only once it is whole, so one that is too deep has no leaf.
             if handshake.hidden == Some(Hidden::Incomplete)
                 && (api().FlowGetDisruptionFlags)(flow, TO_CLIENT) & DEPTH_REACHED != 0
@@ -164,12 +166,12 @@ unsafe fn observe<T>(
             // it. So after an error, a harmless one proves nothing.
             if has_errors
                 && !matches!(handshake.hidden, Some(Hidden::Tls13 | Hidden::Limit))
-                && engine().score(&Observation { handshake: &handshake, time, server }).score
+                && engine().score(&Observation { time, server, ..Observation::of(&handshake) }).score
                     < Some(SUSPICIOUS_FROM)
             {
                 (handshake.chain, handshake.hidden) = (Chain::default(), Some(Hidden::Malformed));
             }
-            judge(&Observation { handshake: &handshake, time, server })
+            judge(&Observation { time, server, ..Observation::of(&handshake) })
         })?
     }
 }

@@ -7,7 +7,7 @@ use crate::{
 };
 use leafscore_core::{
     Verdict,
-    verdict::{FIELDS, Field, Kind, Value},
+    verdict::{FIELDS, Value, ValueKind, VerdictField},
 };
 use std::{
     ffi::{CStr, CString, c_int},
@@ -28,9 +28,9 @@ const KEYWORDS: [(&CStr, &str); 8] = [
 ];
 
 /// A fact about the flow rather than the verdict, so `Test::holds` supplies its value.
-const TUNNELLED: Field = Field {
+const TUNNELLED: VerdictField = VerdictField {
     name: "tunnelled",
-    kind: Kind::OneOf(&["yes", "no"]),
+    kind: ValueKind::OneOf(&["yes", "no"]),
     meaning: "Whether the server is behind an HTTP CONNECT proxy.",
     get: |_| None,
 };
@@ -49,7 +49,7 @@ struct Registered {
 static REGISTERED: OnceLock<Registered> = OnceLock::new();
 
 struct Test {
-    field: &'static Field,
+    field: &'static VerdictField,
     wanted: Wanted,
 }
 
@@ -63,10 +63,10 @@ enum Wanted {
 }
 
 impl Test {
-    fn parse(field: &'static Field, argument: &CStr) -> Result<Self, String> {
+    fn parse(field: &'static VerdictField, argument: &CStr) -> Result<Self, String> {
         let text = argument.to_string_lossy();
         let wanted = match field.kind {
-            Kind::Number => Wanted::Numbers(
+            ValueKind::Number => Wanted::Numbers(
                 numbers(argument).ok_or(format!("{text:?} is not a comparison such as >=90"))?,
             ),
             kind => {
@@ -74,7 +74,8 @@ impl Test {
                     text.trim().strip_prefix('!').map_or((false, &*text), |list| (true, list));
                 let words: Vec<String> =
                     list.split(',').map(|word| word.trim().trim_matches('"').trim().into()).collect();
-                let known = if let Kind::OneOf(known) | Kind::ListOf(known) = kind { known } else { &[] };
+                let known =
+                    if let ValueKind::OneOf(known) | ValueKind::ListOf(known) = kind { known } else { &[] };
                 let is_known =
                     |word: &str| known.is_empty() || known.iter().any(|code| code.eq_ignore_ascii_case(word));
                 match words.iter().find(|word| word.is_empty() || !is_known(word)) {
@@ -124,7 +125,7 @@ fn numbers(comparison: &CStr) -> Option<u128> {
     }
 }
 
-fn field(place: usize) -> &'static Field {
+fn field(place: usize) -> &'static VerdictField {
     FIELDS
         .iter()
         .chain([&TUNNELLED])

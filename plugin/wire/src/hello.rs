@@ -29,7 +29,7 @@ pub fn client(body: &[u8]) -> Option<ClientHello> {
         return None;
     }
     let mut hello = ClientHello {
-        version: parsed.version.0,
+        version: Some(parsed.version.0),
         ciphers: parsed.ciphers.into_iter().map(|id| id.0).filter(|&id| !is_grease(id)).collect(),
         extensions: Vec::with_capacity(24),
         ..ClientHello::default()
@@ -81,7 +81,7 @@ pub fn ssl2_client(body: &[u8]) -> Option<ClientHello> {
     // SSL 2.0's own suites have no two-byte number.
     let suites = fields.take(ciphers)?.as_chunks().0.iter().filter(|suite| suite[0] == 0);
     let ciphers = suites.map(|&[_, high, low]| u16::from_be_bytes([high, low])).collect();
-    Some(ClientHello { version, ciphers, ..ClientHello::default() })
+    Some(ClientHello { version: Some(version), ciphers, ..ClientHello::default() })
 }
 
 /// `tls-parser` refuses a ServerHello of DTLS or of most TLS 1.3 drafts.

@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     lists::RiskyCas::load(&paths, &mut loader);
     lists::blocklist(&paths, &mut loader);
     lists::ja3_list(&paths, &mut loader);
-    _ = leafscore_analyst::labels::read(&paths[0]);
+    _ = leafscore_records::labels::read(&paths[0]);
     assert!(
         loader
             .problems

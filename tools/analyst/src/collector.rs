@@ -1,11 +1,8 @@
 //! The collector's database: distinct certificates and their sightings, in SQLite.
 
-use crate::{
-    Scorer,
-    records::{Event, Evidence, Record, Visit},
-};
 use anyhow::{Context, Result, ensure};
-use leafscore_core::{Chain, Hidden, Verdict, x509::der::Elements};
+use leafscore_core::{Chain, Hidden, Route, Verdict, x509::der::Elements};
+use leafscore_records::{Event, Evidence, Record, Scorer, Visit};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 use std::{ops::ControlFlow, path::Path, time::Duration};
 
@@ -93,7 +90,7 @@ impl Database {
             run(
                 "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count,
                  first = coalesce(min(first, excluded.first), first, excluded.first), last = coalesce(max(last, excluded.last), last, excluded.last)",
-                params![id, server, name, sensor, record.tunnelled, record.time, record.last.or(record.time), record.count],
+                params![id, server, name, sensor, record.route.is_tunnel(), record.time, record.last.or(record.time), record.count],
             )?;
         }
         self.keep_certificate(scorer, &id, record)?;
@@ -147,7 +144,7 @@ impl Database {
                 server: row.get::<_, String>(1)?.parse().ok(),
                 sni: text(2)?,
                 sensor: text(3)?,
-                tunnelled: row.get(4)?,
+                route: if row.get(4)? { Route::Tunnel(None) } else { Route::Direct },
                 time: row.get(5)?,
                 last: row.get(6)?,
                 count: row.get(7)?,

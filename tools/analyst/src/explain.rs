@@ -1,10 +1,9 @@
 //! Why one certificate got its score.
 
 use crate::{
-    Inventory, Scorer, Specimen,
+    Inventory, Specimen,
     hunt::Method,
     models::{matrix, outliers},
-    records::{Evidence, Printed, Record, Spelling},
 };
 use anyhow::{Context, Result};
 use leafscore_core::{
@@ -14,6 +13,7 @@ use leafscore_core::{
     x509::Certificate,
 };
 use leafscore_engine::anomaly::{Space, WINDOW};
+use leafscore_records::{Evidence, Printed, Record, Scorer, Spelling};
 use linfa::{Dataset, traits::Fit};
 use ndarray::Array1;
 use rand::{RngExt, seq::IndexedRandom};

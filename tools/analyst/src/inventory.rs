@@ -1,13 +1,10 @@
 //! The distinct certificates of some inputs, with where they were seen.
 
-use crate::{
-    Scorer,
-    records::{Evidence, Record},
-};
 use ahash::AHashMap;
 use leafscore_capture::Micros;
 use leafscore_core::{Verdict, x509::Certificate};
 use leafscore_engine::anomaly::{Point, Space};
+use leafscore_records::{Evidence, Record, Scorer};
 use std::net::SocketAddr;
 
 /// Servers and names kept for one certificate.

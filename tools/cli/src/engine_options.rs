@@ -32,6 +32,7 @@ impl Args for EngineOptions {
             let value = match name {
                 "anomaly" => "yes|no",
                 "remember-hours" | "cache-size" | "reload-seconds" => "N",
+                "home-net" => "PREFIX,...",
                 _ => "FILE",
             };
             Arg::new(name)

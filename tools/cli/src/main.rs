@@ -28,16 +28,8 @@ enum Command {
     Live(live::Options),
     /// Score certificate files and the logs of Zeek or Suricata
     Score(analysis::score::Options),
-    /// Keep distinct certificates and their sightings in a database
-    Collect(analysis::collect::Options),
-    /// Show why one certificate got its score
-    Explain(analysis::explain::Options),
-    /// Rank the oddest certificates
-    Hunt(analysis::explore::HuntOptions),
-    /// Group certificates, and name what each group shares
-    Cluster(analysis::explore::ClusterOptions),
-    /// Find a certificate's nearest neighbours, and their vote
-    Similar(analysis::explore::SimilarOptions),
+    #[command(flatten)]
+    Cases(analysis::cases::Command),
     /// Fit the model to a site's own certificates and labels
     Adapt(analysis::adapt::Options),
     /// Train a model on labelled certificates and the shapes
@@ -56,11 +48,7 @@ fn main() -> ExitCode {
         Command::Replay(options) => replay::run(options),
         Command::Live(options) => live::run(options),
         Command::Score(options) => analysis::score::run(options),
-        Command::Collect(options) => analysis::collect::run(options),
-        Command::Explain(options) => analysis::explain::run(options),
-        Command::Hunt(options) => analysis::explore::hunt(options),
-        Command::Cluster(options) => analysis::explore::cluster(options),
-        Command::Similar(options) => analysis::explore::similar(options),
+        Command::Cases(command) => command.run(),
         Command::Adapt(options) => analysis::adapt::run(options),
         Command::Doctor(options) => doctor::run(options),
         Command::Manual(options) => manual::run(options),

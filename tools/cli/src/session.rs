@@ -5,10 +5,11 @@ use crate::{
     output::{self, Format, eve, report, table},
 };
 use anyhow::{Context, Result};
-use leafscore_analyst::{Scorer, records::Record, report::Traffic};
+use leafscore_analyst::report::Traffic;
 use leafscore_capture::{Connection, SECOND, pipeline};
-use leafscore_core::Hidden;
-use leafscore_engine::{Counter, Engine, Observation};
+use leafscore_core::{Hidden, Observation};
+use leafscore_engine::{Counter, Engine};
+use leafscore_records::{Record, Scorer};
 use std::{
     io::{self, Write},
     sync::Arc,
@@ -134,8 +135,9 @@ impl Session {
 
 fn observe(connection: &Connection) -> Observation<'_> {
     Observation {
-        handshake: &connection.handshake,
         time: Some(connection.time / SECOND),
+        client: Some(connection.client.ip()),
         server: Some(connection.server),
+        ..Observation::of(&connection.handshake)
     }
 }

@@ -4,9 +4,9 @@ use crate::output;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use indicatif::ProgressBar;
-use leafscore_analyst::{FIELDS_MODEL, compare, embedding::Embedder, report};
+use leafscore_analyst::{compare, embedding::Embedder, report};
 use leafscore_core::{Model, model::StoredModel};
-use leafscore_engine::{EMBEDDED_MODEL, files};
+use leafscore_engine::{EMBEDDED_MODEL, FIELDS_MODEL, files};
 use leafscore_train::{
     FeatureSets, Trainer,
     corpus::{Corpus, Kind},

@@ -4,13 +4,14 @@ use crate::{
     Error, Rng, context,
     corpus::{Example, Kind},
     feature_sets::place,
-    logged::Logged,
+    logged::with_gaps,
     shapes::{Context, Disguise, Pools, Shape, Shapes, Tier},
 };
 use leafscore_core::{
     Leaf,
     features::{Row, Selection},
     lexicon::Lexicon,
+    logged::Logged,
     x509::Certificate,
 };
 use rand::RngExt;
@@ -42,7 +43,7 @@ impl Extractor<'_> {
         let extract =
             |certificate: &Certificate<'_>| Leaf::new(der, certificate, self.lexicon, self.selection);
         let leaf = if self.is_for_logs {
-            Logged::of(&certificate).with_gaps(rng).leaf(extract)
+            with_gaps(Logged::of(&certificate), rng).leaf(extract)
         } else {
             extract(&certificate)
         };

@@ -26,7 +26,7 @@ features! { CONNECTION: Connection, Leafscore, |c|
     server_cipher, Hello, "The low byte of the cipher suite that the server chose." =>
         server(c).map(|hello| usize::from(hello.cipher & 0xff));
     server_extension_count, Hello, "Extensions in the ServerHello." => server(c).map(|hello| hello.extensions.len());
-    flight_size, Issuer, "Encrypted bytes in the server's first TLS 1.3 flight." => c.handshake.flight.map(i64::from);
+    flight_size, Issuer, "Encrypted bytes in the server's first TLS 1.3 flight." => c.handshake.flight.map(|flight| i64::from(flight.bytes));
 }
 
 fn server<'a>(connection: &Connection<'a>) -> Option<&'a ServerHello> {

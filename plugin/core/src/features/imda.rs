@@ -69,7 +69,7 @@ features! { CERTIFICATE: Certificate, Imda, |c|
 
 features! { CONNECTION: Connection, Imda, |c|
     chain_length, Issuer, "Certificates that the server sent." => c.handshake.chain.len();
-    ja3_version, Hello, "The hello's version field." => hello(c).map(|hello| i64::from(hello.version as i16));
+    ja3_version, Hello, "The hello's version field." => hello(c).and_then(|hello| hello.version).map(|version| i64::from(version as i16));
     ja3_ciphers, Hello, "The hello's cipher suites, as a category." => hello(c).map(|hello| set_category(&hello.ciphers));
     ja3_extensions, Hello, "The hello's extensions in any order, as a category." =>
         hello(c).map(|hello| set_category(&hello.extensions));
@@ -80,7 +80,7 @@ features! { CONNECTION: Connection, Imda, |c|
 
 /// The hello, if more than its SNI is known.
 pub(super) fn hello<'a>(connection: &Connection<'a>) -> Option<&'a ClientHello> {
-    connection.handshake.client.as_ref().filter(|hello| hello.version != 0)
+    connection.handshake.client.as_ref().filter(|hello| hello.version.is_some())
 }
 
 /// A sum, so that Chrome's shuffling does not change it.

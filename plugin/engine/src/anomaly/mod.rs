@@ -7,10 +7,10 @@ mod trees;
 pub use detector::{Detector, Rating};
 pub use trees::{Cut, DIMENSIONS, Leaves, Point, WINDOW};
 
-use crate::{Entry, Observation};
+use crate::Entry;
 use detector::Saved;
 use leafscore_core::{
-    Verdict,
+    Observation, Verdict,
     features::{self, Connection, MISSING, Row, Selection},
     lexicon::hash_text,
     stored::{Format, FormatError},

@@ -1,11 +1,11 @@
 //! The allow-list. `docs/tuning.md` describes its lines.
 
 use super::authority::Authority;
-use crate::{Observation, files::Loader};
+use crate::files::Loader;
 use ahash::AHashMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use ipnet::IpNet;
-use leafscore_core::{Chain, host, x509::Certificate};
+use leafscore_core::{Chain, Observation, host, x509::Certificate};
 use sha2::{Digest, Sha256};
 use std::{
     collections::BTreeSet,
@@ -104,7 +104,7 @@ impl AllowList {
     /// The first line that allows a connection.
     pub fn allows(&self, certificate: Option<&CertificateRules>, seen: &Observation<'_>) -> Option<Arc<str>> {
         // A tunnel's packets carry the proxy's address, which says nothing of the server.
-        let server = seen.server.filter(|_| !seen.handshake.tunnelled);
+        let server = seen.server.filter(|_| !seen.handshake.route.is_tunnel());
         let networks = self.prefix_lengths.iter().filter_map(|&length| IpNet::new(server?.ip(), length).ok());
         let by_address = networks.filter_map(|network| self.networks.get(&network.trunc())).flatten();
         let candidates = certificate.into_iter().flat_map(|rules| &rules.anchored).chain(by_address);

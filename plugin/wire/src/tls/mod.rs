@@ -8,7 +8,7 @@ use crate::{
     hello,
     messages::{self, Deframer, MAX_MESSAGE, Message},
 };
-use leafscore_core::Hidden;
+use leafscore_core::{Flight, Hidden, Route};
 use search::{Search, Start};
 
 const CHANGE_CIPHER_SPEC: u8 = 20;
@@ -94,10 +94,12 @@ impl Streams {
         let Some(client) = conversation.client else { return };
         let server = &mut self.streams[client.other() as usize];
         if self.is_flight_over && server.state != State::Stopped {
-            conversation.handshake.flight = Some(self.flight as u32);
+            conversation.handshake.flight = Some(Flight { bytes: self.flight as u32, ..Flight::default() });
         }
         server.stop(conversation, client.other());
-        conversation.handshake.tunnelled = self.streams[client as usize].search.asked_proxy();
+        if self.streams[client as usize].search.asked_proxy() {
+            conversation.handshake.route = Route::Tunnel(None);
+        }
     }
 
     pub fn is_searching(&self, side: Side) -> bool {

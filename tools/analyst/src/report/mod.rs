@@ -1,9 +1,10 @@
 //! One self-contained HTML page. Its data is JSON, which the script shows only as text.
 
-use crate::{Inventory, Scorer, cluster, records::Record};
+use crate::{Inventory, cluster};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use leafscore_capture::{Micros, SECOND};
 use leafscore_core::{Hidden, Level, Verdict};
+use leafscore_records::{Record, Scorer};
 use leafscore_train::evaluate::Table;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

@@ -3,9 +3,9 @@
 use super::Reading;
 use crate::{engine_options::EngineOptions, output, training};
 use anyhow::{Context, Result, bail, ensure};
-use leafscore_analyst::{labels, records::Evidence};
 use leafscore_core::{Level, model::StoredModel};
 use leafscore_engine::{EMBEDDED_MODEL, files};
+use leafscore_records::{Evidence, labels};
 use leafscore_train::{
     adapt::{SiteCertificate, adapt},
     shapes::Shapes,

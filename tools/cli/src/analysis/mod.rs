@@ -1,9 +1,7 @@
 //! The analyst's commands, and the reading that they share.
 
 pub mod adapt;
-pub mod collect;
-pub mod explain;
-pub mod explore;
+pub mod cases;
 pub mod score;
 
 use crate::{
@@ -12,10 +10,8 @@ use crate::{
     output,
 };
 use anyhow::Result;
-use leafscore_analyst::{
-    Inventory, Scorer,
-    records::{self, Event, Record},
-};
+use leafscore_analyst::{Inventory, collector::Database};
+use leafscore_records::{Event, Record, Scorer};
 use std::{
     io::Read,
     ops::ControlFlow,
@@ -79,7 +75,7 @@ impl Reading {
         take: &mut Take<'_>,
         taken: &mut Result<()>,
     ) -> Result<ControlFlow<()>> {
-        records::read(path, input, &mut |event| {
+        leafscore_records::read(input, &|visit| Database::open_existing(path)?.read(visit), &mut |event| {
             *taken = match event {
                 Event::Idle => take(&mut self.scorer, path, None),
                 Event::Record(mut record) => {

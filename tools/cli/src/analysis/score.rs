@@ -7,11 +7,9 @@ use crate::output::{
     table,
 };
 use anyhow::Result;
-use leafscore_analyst::{
-    records::{Evidence, Record},
-    report::Traffic,
-};
+use leafscore_analyst::report::Traffic;
 use leafscore_core::Verdict;
+use leafscore_records::{Evidence, Record};
 use serde_json::json;
 use std::{io::Write, path::Path, process::ExitCode};
 

@@ -4,10 +4,10 @@
 
 use super::json::{colon_hex, key, number, plain, text};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use leafscore_analyst::records::{Evidence, Record};
 use leafscore_capture::{Connection, Micros, SECOND};
 use leafscore_core::{ClientHello, Transport, Verdict, ja3_hash, x509::Certificate};
 use leafscore_engine::Entry;
+use leafscore_records::{Evidence, Record};
 use sha1::{Digest, Sha1};
 use std::{
     io::{self, Write},
@@ -100,13 +100,13 @@ impl Formatter {
             let ClientHello {
                 version, ciphers, extensions, groups, point_formats, signature_algorithms, ..
             } = hello;
-            self.ja3.write(out, &[&[*version], ciphers, extensions, groups, point_formats], |out| {
+            self.ja3.write(out, &[version.as_slice(), ciphers, extensions, groups, point_formats], |out| {
                 fingerprint(out, "ja3", &hello.ja3())
             });
 
             let mut sorted = extensions.clone();
             sorted.sort_unstable();
-            let others = [hello.highest_version.unwrap_or(*version), handshake.transport as u16];
+            let others = [hello.highest_version.or(*version).unwrap_or_default(), handshake.transport as u16];
             let alpn = hello.alpn.map(u16::from_be_bytes);
             self.ja4.write(out, &[&others, alpn.as_slice(), ciphers, &sorted, signature_algorithms], |out| {
                 plain(out, "ja4", &[hello.ja4(handshake.transport).as_bytes()]);

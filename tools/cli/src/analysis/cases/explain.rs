@@ -1,6 +1,6 @@
 //! `leafscore explain`.
 
-use super::{Source, explore::method_parser};
+use crate::analysis::{Source, cases::explore::method_parser};
 use crate::output::{json::safe_json, printable, table};
 use anyhow::Result;
 use leafscore_analyst::{

@@ -1,15 +1,18 @@
 //! Every input as one stream of records. The kind of a file is told from its content.
 
 mod certificates;
+pub mod follow;
 mod imda;
 mod json;
-mod names;
+pub mod labels;
 mod record;
+mod scorer;
 mod time;
 mod zeek;
 
-pub use names::Spelling;
-pub use record::{Evidence, Printed, Record};
+pub use leafscore_core::logged::{Printed, Spelling};
+pub use record::{Evidence, Record};
+pub use scorer::Scorer;
 
 use leafscore_capture::{CaptureFile, Item, Tracker};
 use leafscore_core::Hidden;
@@ -17,7 +20,6 @@ use std::{
     io::{self, BufRead, BufReader, Read},
     net::SocketAddr,
     ops::ControlFlow,
-    path::Path,
 };
 
 /// A record with a post-quantum chain takes a twentieth of this.
@@ -35,27 +37,35 @@ pub enum Event<'a> {
 }
 
 pub type Visit<'v> = dyn FnMut(Event<'_>) -> ControlFlow<()> + 'v;
+/// Reads the input by its path, once it has turned out to be the collector's database.
+pub type ReadDatabase<'r> = dyn Fn(&mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> + 'r;
 
 /// Reads a capture, a log, certificates, or the collector's database, gzipped or not.
-pub fn read(path: &Path, input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
+pub fn read(
+    input: &mut dyn Read,
+    read_database: &ReadDatabase<'_>,
+    visit: &mut Visit<'_>,
+) -> anyhow::Result<ControlFlow<()>> {
     let (start, mut input) = peek(input, |start| start.len() >= 16)?;
     match start[..] {
         [] => anyhow::bail!("the file is empty"),
-        [0x1f, 0x8b, ..] => read_plain(path, &mut flate2::read::MultiGzDecoder::new(input), visit),
-        _ => read_plain(path, &mut input, visit),
+        [0x1f, 0x8b, ..] => read_plain(&mut flate2::read::MultiGzDecoder::new(input), read_database, visit),
+        _ => read_plain(&mut input, read_database, visit),
     }
 }
 
-fn read_plain(path: &Path, input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
+fn read_plain(
+    input: &mut dyn Read,
+    read_database: &ReadDatabase<'_>,
+    visit: &mut Visit<'_>,
+) -> anyhow::Result<ControlFlow<()>> {
     let (start, mut input) = peek(input, |start| start.len() >= 16)?;
     match start[..] {
         [0xd4 | 0x4d | 0x34, _, 0xb2, 0xa1, ..] | [0xa1, 0xb2, ..] | [0x0a, 0x0d, 0x0d, 0x0a, ..] => {
             read_packets(&mut input, visit)
         }
         [0x30, 0x81..=0x83, ..] => certificates::read_der(&mut input, visit),
-        _ if start.starts_with(b"SQLite format 3") => {
-            crate::collector::Database::open_existing(path)?.read(visit)
-        }
+        _ if start.starts_with(b"SQLite format 3") => read_database(visit),
         _ => read_text(
             &mut encoding_rs_io::DecodeReaderBytesBuilder::new()
                 .utf8_passthru(true)

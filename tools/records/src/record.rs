@@ -1,40 +1,9 @@
 //! One certificate or connection, from any input.
 
-use super::names::{self, Spelling};
 use leafscore_capture::{Connection, Micros};
-use leafscore_core::{Chain, Hidden};
-use leafscore_train::logged::Logged;
-use serde::{Deserialize, Serialize};
+use leafscore_core::{Chain, Hidden, Route, Verdict, logged::Printed};
 use sha1::{Digest, Sha1};
 use std::{borrow::Cow, net::SocketAddr};
-
-/// A certificate's fields as a log prints them.
-#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
-pub struct Printed<'a> {
-    pub subject: Cow<'a, str>,
-    pub issuer: Cow<'a, str>,
-    pub spelling: Spelling,
-    pub serial: Option<Cow<'a, str>>,
-    pub not_before: Option<i64>,
-    pub not_after: Option<i64>,
-}
-
-impl Printed<'_> {
-    pub fn parse(&self) -> Logged {
-        let serial = self.serial.as_ref().and_then(|serial| {
-            let digits: String = serial.chars().filter(char::is_ascii_hexdigit).collect();
-            const_hex::decode(format!("{digits:0>width$}", width = digits.len().next_multiple_of(2))).ok()
-        });
-        Logged {
-            subject: names::parse(&self.subject, self.spelling),
-            issuer: names::parse(&self.issuer, self.spelling),
-            has_whole_names: self.spelling != Spelling::Unordered,
-            serial,
-            not_before: self.not_before,
-            not_after: self.not_after,
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub enum Evidence<'a> {
@@ -80,8 +49,13 @@ pub struct Record<'a> {
     pub count: u64,
     /// The latest of them, where they are several.
     pub last: Option<Micros>,
-    /// The server is behind a proxy, whose address `server` is.
-    pub tunnelled: bool,
+    /// In a tunnel, `server` is the proxy.
+    pub route: Route,
+    /// The JA3 hash.
+    pub ja3: Option<Cow<'a, str>>,
+    pub ja4: Option<Cow<'a, str>>,
+    /// What a sensor or the collector made of it.
+    pub verdict: Option<Box<Verdict>>,
     pub evidence: Evidence<'a>,
 }
 
@@ -97,7 +71,10 @@ impl<'a> Record<'a> {
             id: None,
             count: 1,
             last: None,
-            tunnelled: false,
+            route: Route::Direct,
+            ja3: None,
+            ja4: None,
+            verdict: None,
             evidence,
         }
     }
@@ -107,7 +84,7 @@ impl<'a> Record<'a> {
         let sni = handshake.sni().map(|sni| own(String::from_utf8_lossy(sni)));
         let (time, client, server) = (Some(*time), Some(*client), Some(*server));
         let evidence = handshake.hidden.map_or(Evidence::Whole(handshake.chain.clone()), Evidence::Hidden);
-        Self { time, client, server, sni, tunnelled: handshake.tunnelled, ..Self::new(0, evidence) }
+        Self { time, client, server, sni, route: handshake.route.clone(), ..Self::new(0, evidence) }
     }
 
     pub fn seconds(&self) -> Option<i64> {
@@ -143,8 +120,23 @@ impl<'a> Record<'a> {
     }
 
     pub fn into_owned(self) -> Record<'static> {
-        let Self { line, time, client, server, sni, sensor, id, count, last, tunnelled, evidence } = self;
-        let [sni, sensor, id] = [sni, sensor, id].map(|text| text.map(own));
+        let Self {
+            line,
+            time,
+            client,
+            server,
+            sni,
+            sensor,
+            id,
+            count,
+            last,
+            route,
+            ja3,
+            ja4,
+            verdict,
+            evidence,
+        } = self;
+        let [sni, sensor, id, ja3, ja4] = [sni, sensor, id, ja3, ja4].map(|text| text.map(own));
         Record {
             line,
             time,
@@ -155,7 +147,10 @@ impl<'a> Record<'a> {
             id,
             count,
             last,
-            tunnelled,
+            route,
+            ja3,
+            ja4,
+            verdict,
             evidence: evidence.into_owned(),
         }
     }

@@ -1,6 +1,6 @@
 //! Distinguished names as logs print them.
 
-use leafscore_core::x509::Field;
+use crate::x509::Field;
 use serde::{Deserialize, Serialize};
 
 /// Without it, a name of nothing but commas would take quadratic time.

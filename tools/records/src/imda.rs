@@ -1,6 +1,6 @@
 //! The IMDA report's CSV: a chain as JSON, a JA3 string, and a count.
 
-use super::{Event, Evidence, MAX_LINE, Printed, Record, Spelling, Visit, decode_chain, names, time};
+use super::{Event, Evidence, MAX_LINE, Printed, Record, Spelling, Visit, decode_chain, time};
 use serde_json::Value;
 use std::{
     cell::Cell,
@@ -126,7 +126,9 @@ fn parse_chain(json: &str) -> Result<Evidence<'static>, String> {
             let value = get(&format!("{role}_{label}")).or_else(|| member(get(role)?, label))?;
             Some(format!(
                 "{label}={}",
-                names::escape(value.get(0).unwrap_or(value).as_str().filter(|text| !text.is_empty())?)
+                leafscore_core::logged::escape(
+                    value.get(0).unwrap_or(value).as_str().filter(|text| !text.is_empty())?
+                )
             ))
         };
         let attributes: Vec<String> = LABELS.into_iter().filter_map(value).collect();

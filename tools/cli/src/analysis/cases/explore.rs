@@ -1,6 +1,6 @@
 //! `leafscore hunt`, `cluster` and `similar`.
 
-use super::Source;
+use crate::analysis::Source;
 use crate::output::{
     self,
     rows::{self, Column, Rows},

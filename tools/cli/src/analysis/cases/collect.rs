@@ -1,9 +1,10 @@
 //! `leafscore collect`.
 
-use super::{Reading, Source, Take};
+use crate::analysis::{Reading, Source, Take};
 use crate::output;
 use anyhow::{Context, Result, bail};
-use leafscore_analyst::{collector::Database, follow::Followed, records::Record};
+use leafscore_analyst::collector::Database;
+use leafscore_records::{Record, follow::Followed};
 use std::{path::PathBuf, process::ExitCode};
 
 #[derive(clap::Args)]

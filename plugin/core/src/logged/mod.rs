@@ -1,0 +1,112 @@
+//! A certificate as far as a log tells it. What the log does not hold is unknown, not absent.
+
+mod names;
+
+pub use names::{Spelling, escape};
+
+use crate::{
+    Leaf,
+    features::{self, MISSING},
+    x509::{Certificate, Field, Name},
+};
+use serde::{Deserialize, Serialize};
+use std::{borrow::Cow, sync::LazyLock};
+
+/// A certificate's fields as a log prints them.
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub struct Printed<'a> {
+    pub subject: Cow<'a, str>,
+    pub issuer: Cow<'a, str>,
+    pub spelling: Spelling,
+    pub serial: Option<Cow<'a, str>>,
+    pub not_before: Option<i64>,
+    pub not_after: Option<i64>,
+}
+
+impl Printed<'_> {
+    pub fn parse(&self) -> Logged {
+        let serial = self.serial.as_ref().and_then(|serial| {
+            let digits: String = serial.chars().filter(char::is_ascii_hexdigit).collect();
+            const_hex::decode(format!("{digits:0>width$}", width = digits.len().next_multiple_of(2))).ok()
+        });
+        Logged {
+            subject: names::parse(&self.subject, self.spelling),
+            issuer: names::parse(&self.issuer, self.spelling),
+            has_whole_names: self.spelling != Spelling::Unordered,
+            serial,
+            not_before: self.not_before,
+            not_after: self.not_after,
+        }
+    }
+}
+
+static OF_THE_SERIAL: LazyLock<[usize; 3]> =
+    LazyLock::new(|| ["serial_bits", "serial_value", "serial_is_time"].map(place));
+static OF_WHOLE_NAMES: LazyLock<[usize; 8]> = LazyLock::new(|| {
+    [
+        "subject_first",
+        "subject_last",
+        "issuer_last",
+        "order_breaks",
+        "locality_after_unit",
+        "has_street",
+        "has_email",
+        "email_from_unit",
+    ]
+    .map(place)
+});
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Logged {
+    /// In encoded order, if `has_whole_names`.
+    pub subject: Vec<(Field, String)>,
+    pub issuer: Vec<(Field, String)>,
+    /// Otherwise the log has only C, ST, L, O, OU and CN, in no order.
+    pub has_whole_names: bool,
+    pub serial: Option<Vec<u8>>,
+    pub not_before: Option<i64>,
+    pub not_after: Option<i64>,
+}
+
+impl Logged {
+    /// All that Zeek's and Suricata's logs both have.
+    pub fn of(certificate: &Certificate<'_>) -> Self {
+        let values = |name: &Name<'_>| name.values().map(|(field, value)| (field, value.into())).collect();
+        Self {
+            subject: values(&certificate.subject),
+            issuer: values(&certificate.issuer),
+            has_whole_names: true,
+            serial: Some(certificate.serial.into()),
+            not_before: certificate.not_before,
+            not_after: certificate.not_after,
+        }
+    }
+
+    pub fn certificate(&self) -> Certificate<'_> {
+        let [subject, issuer] = [&self.subject, &self.issuer]
+            .map(|name| Name::from_values(name.iter().map(|(field, value)| (*field, value.as_str()))));
+        let Self { not_before, not_after, .. } = *self;
+        Certificate {
+            subject,
+            issuer,
+            serial: self.serial.as_deref().unwrap_or_default(),
+            not_before,
+            not_after,
+            ..Certificate::default()
+        }
+    }
+
+    /// Extracts the features, and marks those that the log cannot tell as missing.
+    pub fn leaf(&self, extract: impl FnOnce(&Certificate<'_>) -> Leaf) -> Leaf {
+        let mut leaf = extract(&self.certificate());
+        let of_the_serial = OF_THE_SERIAL.iter().filter(|_| self.serial.is_none());
+        of_the_serial
+            .chain(OF_WHOLE_NAMES.iter().filter(|_| !self.has_whole_names))
+            .for_each(|&place| leaf.row[place] = MISSING);
+        leaf
+    }
+}
+
+fn place(name: &str) -> usize {
+    features::find(name).expect("checked by the tests")
+}

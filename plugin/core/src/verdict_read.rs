@@ -1,0 +1,1 @@
+//! A verdict read back from the JSON that a sensor or the collector wrote.

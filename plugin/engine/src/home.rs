@@ -1,0 +1,93 @@
+//! The site's own networks.
+
+use ipnet::IpNet;
+use std::{net::IpAddr, sync::LazyLock};
+
+/// The private, shared, loopback and link-local ranges.
+static PRIVATE: LazyLock<[IpNet; 9]> = LazyLock::new(|| {
+    [
+        "10.0.0.0/8",
+        "172.16.0.0/12",
+        "192.168.0.0/16",
+        "100.64.0.0/10",
+        "127.0.0.0/8",
+        "169.254.0.0/16",
+        "::1/128",
+        "fc00::/7",
+        "fe80::/10",
+    ]
+    .map(|prefix| prefix.parse().expect("the ranges are constant"))
+});
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NetworkError {
+    #[error("{0:?} is not an address or a prefix such as 10.20.0.0/16")]
+    Unreadable(String),
+    #[error("{0} is ambiguous, since it has host bits set: write {whole} for the network, or {one} for the one address", whole = .0.trunc(), one = .0.addr())]
+    HostBits(IpNet),
+}
+
+/// An address or a prefix.
+pub fn parse_network(text: &str) -> Result<IpNet, NetworkError> {
+    let address = || text.parse::<IpAddr>().map(|address| address.to_canonical().into());
+    let network: IpNet =
+        text.parse().or_else(|_| address()).map_err(|_| NetworkError::Unreadable(text.into()))?;
+    if network == network.trunc() { Ok(network) } else { Err(NetworkError::HostBits(network)) }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct HomeNet {
+    included: Vec<IpNet>,
+    excluded: Vec<IpNet>,
+}
+
+impl HomeNet {
+    /// Takes prefixes with commas or spaces between them. Brackets and `!` work as in Suricata.
+    /// `any` adds nothing: a sensor's rules may not care where a server is, but verdicts do.
+    pub fn add(&mut self, list: &str) -> Result<(), NetworkError> {
+        let mut new = self.clone();
+        let (mut groups, mut is_negated) = (vec![false], false);
+        for piece in list.split_inclusive([',', ';', ' ', '\t', '\n', '[', ']', '!']) {
+            let is_excluded = is_negated != (groups.last() == Some(&true));
+            let word = piece.trim_end_matches([',', ';', '[', ']', '!']).trim().trim_matches(['"', '\'']);
+            if !word.is_empty() {
+                is_negated = false;
+                if !word.eq_ignore_ascii_case("any") {
+                    if is_excluded { &mut new.excluded } else { &mut new.included }
+                        .push(parse_network(word)?);
+                }
+            }
+            match piece.chars().last() {
+                Some('!') => is_negated = !is_negated,
+                Some('[') => {
+                    groups.push(is_excluded);
+                    is_negated = false;
+                }
+                Some(']') => _ = groups.pop(),
+                _ => {}
+            }
+        }
+        *self = Self { included: IpNet::aggregate(&new.included), excluded: IpNet::aggregate(&new.excluded) };
+        Ok(())
+    }
+
+    /// Whether any network was given.
+    pub fn is_set(&self) -> bool {
+        !self.included.is_empty() || !self.excluded.is_empty()
+    }
+
+    pub fn contains(&self, address: IpAddr) -> bool {
+        let address = address.to_canonical();
+        // Aggregated prefixes are sorted and disjoint.
+        let holds = |networks: &[IpNet]| {
+            let after = networks.partition_point(|network| network.addr() <= address);
+            networks[..after].last().is_some_and(|network| network.contains(&address))
+        };
+        let is_included = if self.included.is_empty() {
+            PRIVATE.iter().any(|network| network.contains(&address))
+        } else {
+            holds(&self.included)
+        };
+        is_included && !holds(&self.excluded)
+    }
+}

@@ -1,0 +1,1 @@
+//! An engine from settings by name, as the sensors give them.

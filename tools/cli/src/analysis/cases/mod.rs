@@ -1,0 +1,33 @@
+//! The commands that look at a whole input at once.
+
+mod collect;
+mod explain;
+mod explore;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Keep distinct certificates and their sightings in a database
+    Collect(collect::Options),
+    /// Show why one certificate got its score
+    Explain(explain::Options),
+    /// Rank the oddest certificates
+    Hunt(explore::HuntOptions),
+    /// Group certificates, and name what each group shares
+    Cluster(explore::ClusterOptions),
+    /// Find a certificate's nearest neighbours, and their vote
+    Similar(explore::SimilarOptions),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Collect(options) => collect::run(options),
+            Self::Explain(options) => explain::run(options),
+            Self::Hunt(options) => explore::hunt(options),
+            Self::Cluster(options) => explore::cluster(options),
+            Self::Similar(options) => explore::similar(options),
+        }
+    }
+}
