@@ -1,6 +1,7 @@
 //! TLS handshakes, byte by byte.
 
 use crate::{Turns, prefixed};
+use leafscore_core::FlightKey;
 use leafscore_wire::Side::{A, B};
 
 pub const CHANGE_CIPHER_SPEC: &[u8] = &[20, 3, 3, 0, 1, 1];
@@ -154,14 +155,78 @@ pub fn resumed(sni: Option<&str>) -> Turns {
     [(A, hello.record()), (B, answer), (A, finished())].into_iter().chain(request_and_answer()).collect()
 }
 
+/// A TLS 1.3 connection in which the server's whole flight is one record of this length.
 pub fn tls13(hello: &Hello, flight: usize) -> Turns {
-    let answer =
-        [&record(22, &server_hello_13(&[9; 32])), CHANGE_CIPHER_SPEC, &record(23, &vec![3; flight])].concat();
+    tls13_records(hello, &server_hello_13(&[9; 32]), &[flight])
+}
+
+/// A TLS 1.3 connection in which the server's encrypted records have these lengths.
+pub fn tls13_records(hello: &Hello, server_hello: &[u8], lengths: &[usize]) -> Turns {
+    let mut answer = [&record(22, server_hello), CHANGE_CIPHER_SPEC].concat();
+    answer.extend(lengths.iter().flat_map(|&length| record(23, &vec![3; length])));
     let finished = [CHANGE_CIPHER_SPEC, &record(23, &[4; 53])].concat();
     [(A, hello.clone().offering_tls13().record()), (B, answer), (A, finished)]
         .into_iter()
         .chain(request_and_answer())
         .collect()
+}
+
+/// A TLS 1.3 server that gives each message its own record, as OpenSSL and Go do.
+#[derive(Clone, Copy, Debug)]
+pub struct Server13 {
+    /// The length of the Certificate message: for a lone certificate, its DER and 13.
+    pub certificate_bytes: usize,
+    pub key: FlightKey,
+    pub asks_for_client_certificate: bool,
+}
+
+impl Server13 {
+    /// A lone home-made certificate.
+    pub const SMALL: Self = Self::new(850, FlightKey::Rsa2048);
+    /// A public chain.
+    pub const PUBLIC: Self = Self::new(3900, FlightKey::P256);
+
+    pub const fn new(certificate_bytes: usize, key: FlightKey) -> Self {
+        Self { certificate_bytes, key, asks_for_client_certificate: false }
+    }
+
+    pub const fn asking_for_client_certificate(self) -> Self {
+        Self { asks_for_client_certificate: true, ..self }
+    }
+
+    /// The lengths of its encrypted records.
+    pub fn records(self) -> Vec<usize> {
+        let signature = match self.key {
+            FlightKey::Ed25519 => 64,
+            FlightKey::P256 => 71,
+            FlightKey::P384 => 103,
+            FlightKey::P521 => 139,
+            FlightKey::Rsa1024 => 128,
+            FlightKey::Rsa2048 => 256,
+            FlightKey::Rsa3072 => 384,
+            FlightKey::Rsa4096 => 512,
+        };
+        let request = self.asks_for_client_certificate.then_some(45);
+        let pieces = (0..self.certificate_bytes).step_by(16_384);
+        let certificate = pieces.map(|start| 16_384.min(self.certificate_bytes - start));
+        let contents = [6].into_iter().chain(request).chain(certificate).chain([8 + signature, 36]);
+        contents.map(|content| content + 17).collect()
+    }
+
+    /// A whole connection with a full handshake.
+    pub fn answering(self, hello: &Hello) -> Turns {
+        tls13_records(hello, &server_hello_13(&[9; 32]), &self.records())
+    }
+}
+
+/// A TLS 1.3 connection that takes up an earlier session.
+pub fn resumed_13(hello: &Hello) -> Turns {
+    let key_share = [&[0, 29][..], &prefixed(2, &[5; 32])].concat();
+    let extensions = [(43, vec![3, 4]), (51, key_share), (41, vec![0, 0])];
+    let identity = prefixed(2, &[&prefixed(2, &[8; 64])[..], &[0; 4]].concat());
+    let offer = [identity, prefixed(2, &prefixed(1, &[8; 32]))].concat();
+    let hello = hello.clone().offering_tls13().with(45, &[1, 1]).with(41, &offer);
+    tls13_records(&hello, &message(2, &server_hello(0x0303, &[9; 32], 0x1301, &extensions)), &[23, 53])
 }
 
 /// A plain-text preamble, in which `>` is the client and `<` the server, then TLS.

@@ -1,7 +1,7 @@
 //! Other projects' captures, against the values that other tools agree on.
 
-use leafscore_capture::{CaptureFile, Item, Tracker};
-use leafscore_core::{ClientHello, Handshake, ja3_hash};
+use leafscore_capture::{CaptureFile, Connection, Item, Tracker};
+use leafscore_core::{ClientHello, ja3_hash};
 use leafscore_tests::programs::{Scratch, json_lines, shared};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -14,17 +14,17 @@ pub fn all() -> Option<Vec<(PathBuf, Value)>> {
     Some(expected.into_iter().map(|line| (folder.join(line["path"].as_str().unwrap()), line)).collect())
 }
 
-fn handshakes(path: &PathBuf) -> Vec<Handshake> {
+pub fn connections(capture: &[u8]) -> Vec<Connection> {
     let mut tracker = Tracker::default();
     // One capture is cut short on purpose.
-    let mut file = CaptureFile::open(std::fs::File::open(path).unwrap()).unwrap();
+    let mut file = CaptureFile::open(capture).unwrap();
     while let Ok(1..) = file.read_some(|item| {
         if let Item::Packet(packet) = item {
             tracker.add(&packet)
         }
     }) {}
     tracker.finish_all();
-    tracker.finished().drain(..).map(|connection| connection.handshake).collect()
+    tracker.finished().drain(..).collect()
 }
 
 /// Our JA4 with Suricata's two departures from the specification: it hashes an underscore before
@@ -55,7 +55,7 @@ fn every_expected_value_is_found() {
     let mut misses = Vec::new();
     for (path, expected) in captures {
         let mut found = BTreeSet::new();
-        for handshake in handshakes(&path) {
+        for Connection { handshake, .. } in connections(&std::fs::read(path).unwrap()) {
             found.extend(handshake.chain.leaf().map(crate::sha1));
             if let Some(hello) = &handshake.client {
                 let ja4 = hello.ja4(handshake.transport);

@@ -1,5 +1,8 @@
 //! The handshake reader on ordered bytes.
 
+mod flights;
+mod tunnels;
+
 use crate::{handshake, read};
 use leafscore_core::{Hidden, Transport::Tcp};
 use leafscore_tests::{
@@ -194,18 +197,16 @@ fn a_missing_certificate_is_explained() {
 }
 
 #[test]
-fn the_flight_is_measured_until_the_client_answers() {
-    for size in [1, 1000] {
-        assert_eq!(
-            read(Tcp, &tls::tls13(&Hello::new(None), 1234), size)
-                .unwrap()
-                .handshake
-                .flight
-                .map(|flight| flight.bytes),
-            Some(1234)
-        );
+fn a_hello_request_before_the_server_hello_changes_nothing() {
+    let (plain, request) = (tls::showing(None, &malicious()), tls::message(0, &[]));
+    let flight = tls::server_flight(&[malicious()]);
+    let in_one_record = tls::record(22, &[&request[..], &request, &flight].concat());
+    for answer in [in_one_record, [tls::record(22, &request), tls::record(22, &flight)].concat()] {
+        let turns = vec![plain[0].clone(), (B, answer)];
+        for size in [1, usize::MAX] {
+            assert_eq!(read(Tcp, &turns, size).unwrap().handshake, handshake(&plain));
+        }
     }
-    assert_eq!(handshake(&tls::tls13(&Hello::new(None), 1234)[..2].to_vec()).flight, None);
 }
 
 #[test]

@@ -11,7 +11,7 @@ pub struct Flight {
     /// `None` when the records do not have the form of a flight.
     pub size: Option<CertificateSize>,
     pub key: Option<FlightKey>,
-    /// `None` unless each message had a record of its own.
+    /// `None` unless the records tell the messages apart.
     pub asks_for_client_certificate: Option<bool>,
     /// Bytes that the stack adds to each record, where that shows.
     pub padding: Option<u16>,
@@ -24,7 +24,7 @@ pub enum CertificateSize {
     Exact(u32),
     /// The most that the Certificate message can be, where padding blurs it.
     AtMost(u32),
-    /// All the messages before Finished, where they share a record.
+    /// The most that the messages before Finished can be, where the records do not tell them apart.
     Coalesced(u32),
     /// All the messages in QUIC's Handshake packets.
     Quic(u32),

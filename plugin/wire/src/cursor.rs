@@ -14,6 +14,10 @@ impl<'a> Cursor<'a> {
         self.take(length.min(self.0.len())).unwrap_or_default()
     }
 
+    pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.take(N)?.try_into().ok()
+    }
+
     pub fn u8(&mut self) -> Option<u8> {
         self.0.split_off_first().copied()
     }

@@ -8,7 +8,8 @@ const GROUPS: u16 = 10;
 const POINT_FORMATS: u16 = 11;
 const SIGNATURE_ALGORITHMS: u16 = 13;
 const ALPN: u16 = 16;
-pub const PRE_SHARED_KEY: u16 = 41;
+const PRE_SHARED_KEY: u16 = 41;
+const EARLY_DATA: u16 = 42;
 const SUPPORTED_VERSIONS: u16 = 43;
 
 /// The random of a ServerHello that is really a HelloRetryRequest (RFC 8446, 4.1.3).
@@ -21,6 +22,15 @@ pub fn random(body: &[u8]) -> Option<[u8; 32]> {
 
 pub fn is_retry_request(body: &[u8]) -> bool {
     random(body).is_some_and(|random| random == RETRY_RANDOM)
+}
+
+/// Whether a TLS 1.3 server took up an earlier session, and so sends no certificate.
+pub fn resumes(hello: &ServerHello) -> bool {
+    hello.extensions.contains(&PRE_SHARED_KEY)
+}
+
+pub fn offers_early_data(hello: &ClientHello) -> bool {
+    hello.extensions.contains(&EARLY_DATA)
 }
 
 pub fn client(body: &[u8]) -> Option<ClientHello> {

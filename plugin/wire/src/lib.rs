@@ -4,6 +4,7 @@
 mod conversation;
 mod cursor;
 mod dtls;
+pub mod flight;
 mod hello;
 pub mod messages;
 pub mod quic;

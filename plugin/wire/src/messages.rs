@@ -3,6 +3,7 @@
 use crate::Cursor;
 use std::borrow::Cow;
 
+pub const HELLO_REQUEST: u8 = 0;
 pub const CLIENT_HELLO: u8 = 1;
 pub const SERVER_HELLO: u8 = 2;
 pub const HELLO_VERIFY_REQUEST: u8 = 3;

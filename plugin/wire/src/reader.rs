@@ -106,6 +106,14 @@ impl Reader {
         self.progress
     }
 
+    /// Says that so many bytes of a TCP stream were acknowledged and have not been fed. A flight
+    /// that lacks them is not whole, although the client has answered it.
+    pub fn expect(&mut self, side: Side, count: u64) {
+        if let Framing::Tls(streams) = &mut self.framing {
+            streams.expect(side, count);
+        }
+    }
+
     /// Says that the caller dropped bytes at a limit of its own.
     pub fn hit_limit(&mut self) {
         self.conversation.handshake.over_limit = true;

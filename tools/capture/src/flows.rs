@@ -243,6 +243,7 @@ impl Flow {
 
         if let Some((first, acknowledged)) = self.first[other].zip(control.acknowledged) {
             reading.streams[other].acknowledged = tcp::offset(first, acknowledged);
+            reading.reader.expect(side.other(), reading.streams[other].missing());
         }
         if payload.is_empty() && !control.fin {
             return;
@@ -258,6 +259,7 @@ impl Flow {
     }
 
     fn add_udp(&mut self, ledger: &mut Ledger, key: &Key, side: Side, payload: &[u8]) {
+        let was_reading = self.reading.is_some();
         if self.is_done && Reader::opening_id(payload).is_some_and(|id| self.first[0] != Some(id)) {
             self.reading = Reader::sniff(payload).map(|transport| ledger.start(transport, self.has_syn));
             self.is_done = false;
@@ -273,6 +275,10 @@ impl Flow {
             id => self.first[0] = id,
         }
         self.take_stock(ledger, key);
+        // What ended the connection may have been the next one's opening.
+        if was_reading && self.is_done {
+            self.add_udp(ledger, key, side, payload);
+        }
     }
 
     fn take_stock(&mut self, ledger: &mut Ledger, key: &Key) {

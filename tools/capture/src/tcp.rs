@@ -60,6 +60,11 @@ impl Stream {
         }
     }
 
+    /// Bytes that the receiver has got and the capture has not shown. A FIN counts as none.
+    pub fn missing(&self) -> u64 {
+        self.acknowledged.min(self.end.unwrap_or(u64::MAX)).saturating_sub(self.pieces.next_offset())
+    }
+
     pub fn is_untouched(&self) -> bool {
         self.pieces.next_offset() == ORIGIN && self.pieces.memory() == 0
     }

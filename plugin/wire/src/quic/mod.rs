@@ -1,4 +1,4 @@
-//! QUIC's Initial packets, which carry both hellos.
+//! QUIC's Initial packets, which carry both hellos, and the sizes of its Handshake packets.
 
 mod packet;
 mod protection;
@@ -9,12 +9,13 @@ pub use protection::{InitialKeys, Protection, expansion_info, labels};
 use crate::{
     Cursor, Reorder, Side,
     conversation::Conversation,
+    flight, hello,
     messages::{Deframer, MAX_MESSAGE},
 };
 use leafscore_core::lexicon::hash_text;
 use packet::Kind;
 
-/// Datagrams in which both hellos, and the encrypted handshake if it is kept, must arrive.
+/// Datagrams in which both hellos and the server's flight must arrive.
 const MAX_DATAGRAMS: usize = 256;
 
 #[derive(Clone, Default)]
@@ -28,6 +29,14 @@ pub(crate) struct Datagrams {
     /// The client's side, and the connection ID from which the Initial keys derive.
     origin: Option<(Side, Vec<u8>)>,
     streams: [CryptoStream; 2],
+    /// The version of the client's last Initial packet.
+    version: u32,
+    /// The Length of each Handshake packet of the server, and the end of its tag, which tells a copy.
+    flight: Vec<(u16, [u8; 4])>,
+    /// A datagram of the server ended within a packet.
+    is_cut: bool,
+    /// Another connection has opened on the same ports.
+    is_replaced: bool,
     seen: usize,
 }
 
@@ -35,18 +44,34 @@ impl Datagrams {
     /// Returns whether the handshake is read.
     pub fn feed(&mut self, conversation: &mut Conversation, side: Side, datagram: &[u8]) -> bool {
         self.seen += 1;
+        let mut rest = datagram;
         for packet in packets(datagram) {
+            rest = &rest[packet.bytes.len()..];
             match packet.kind {
                 Kind::Initial => _ = self.read_initial(conversation, side, &packet),
-                Kind::Handshake if conversation.is_server(side) => conversation.keep_sealed(packet.bytes),
+                Kind::Handshake if conversation.is_server(side) => {
+                    self.measure(&packet);
+                    conversation.keep_sealed(packet.bytes);
+                }
                 _ => {}
             }
         }
-        // A client's first short header follows the server's whole handshake.
-        let client_is_through = conversation.client == Some(side) && datagram[0] & 0x80 == 0;
-        let has_both_hellos =
-            conversation.handshake.client.is_some() && conversation.handshake.server.is_some();
-        has_both_hellos && (conversation.sealed.is_none() || client_is_through) || self.seen >= MAX_DATAGRAMS
+        self.is_cut |= conversation.is_server(side) && packet::is_handshake(rest);
+        // A client's first short header follows the server's whole flight. Zeros are padding.
+        let is_answer = conversation.client == Some(side)
+            && matches!(rest, [0..0x80, ..])
+            && (rest[0] != 0 || rest.len() == datagram.len());
+        let handshake = &mut conversation.handshake;
+        let is_done = match (&handshake.client, &handshake.server) {
+            (Some(_), Some(server)) if hello::resumes(server) => is_answer || conversation.sealed.is_none(),
+            (Some(_), Some(_)) if is_answer => {
+                let lengths = self.flight.iter().map(|&(length, _)| length.into());
+                handshake.flight = flight::read_quic(lengths).filter(|_| !self.is_cut);
+                true
+            }
+            _ => false,
+        };
+        is_done || self.is_replaced || self.seen >= MAX_DATAGRAMS
     }
 
     pub fn id(&self) -> Option<u32> {
@@ -55,7 +80,17 @@ impl Datagrams {
 
     pub fn memory(&self) -> usize {
         let held = self.streams.iter().map(|stream| stream.pieces.memory() + stream.deframer.memory());
-        size_of::<Self>() + held.sum::<usize>()
+        size_of::<Self>() + size_of_val(&self.flight[..]) + held.sum::<usize>()
+    }
+
+    fn measure(&mut self, packet: &Packet<'_>) {
+        let protected = &packet.bytes[packet.number_offset..];
+        let entry = (protected.len() as u16, protected.last_chunk().copied().unwrap_or_default());
+        if self.flight.len() >= flight::MAX_RECORDS {
+            self.is_cut = true;
+        } else if !self.flight.contains(&entry) {
+            self.flight.push(entry);
+        }
     }
 
     fn read_initial(
@@ -71,11 +106,22 @@ impl Datagrams {
             // The first packet, or the first after a Retry or a version negotiation.
             None => {
                 let payload = open(packet.destination, false)?;
+                if conversation.handshake.client.is_some() && conversation.handshake.server.is_some() {
+                    self.is_replaced = true;
+                    return None;
+                }
                 self.origin = Some((side, packet.destination.to_vec()));
                 self.streams = Default::default();
                 payload
             }
         };
+        if self.origin.as_ref().is_some_and(|(client, _)| side == *client) {
+            // After a version negotiation the client starts again, perhaps with the same connection ID.
+            let has_changed = std::mem::replace(&mut self.version, packet.version) != packet.version;
+            if has_changed && self.streams[side.other() as usize].pieces.next_offset() == 0 {
+                self.streams = Default::default();
+            }
+        }
         let CryptoStream { pieces, deframer } = &mut self.streams[side as usize];
         for (offset, data) in crypto_frames(&payload) {
             if pieces.memory() > MAX_MESSAGE {

@@ -27,10 +27,7 @@ pub fn packets(datagram: &[u8]) -> impl Iterator<Item = Packet<'_>> {
     let mut input = Cursor(datagram);
     std::iter::from_fn(move || {
         let start = input.0;
-        let flags = input.u8().filter(|flags| flags & 0x80 != 0)?;
-        let version = input.number(4).filter(|&version| version != 0)? as u32;
-        let kind_bits = (flags >> 4).wrapping_sub(u8::from(version == VERSION_2)) & 3;
-        let kind = *[Kind::Initial, Kind::EarlyData, Kind::Handshake].get(usize::from(kind_bits))?;
+        let (kind, version) = kind_and_version(&mut input)?;
         let destination = input.prefixed(1).filter(|id| id.len() <= MAX_CONNECTION_ID)?;
         input.prefixed(1).filter(|id| id.len() <= MAX_CONNECTION_ID)?;
         if kind == Kind::Initial {
@@ -40,6 +37,19 @@ pub fn packets(datagram: &[u8]) -> impl Iterator<Item = Packet<'_>> {
         let bytes = &start[..start.len() - input.0.len()];
         Some(Packet { kind, version, destination, bytes, number_offset: bytes.len() - protected.len() })
     })
+}
+
+/// Whether the bytes begin as a Handshake packet does.
+pub fn is_handshake(bytes: &[u8]) -> bool {
+    kind_and_version(&mut Cursor(bytes))
+        .is_some_and(|(kind, version)| kind == Kind::Handshake && super::protection::salt(version).is_some())
+}
+
+fn kind_and_version(input: &mut Cursor<'_>) -> Option<(Kind, u32)> {
+    let flags = input.u8().filter(|flags| flags & 0x80 != 0)?;
+    let version = input.number(4).filter(|&version| version != 0)? as u32;
+    let kind_bits = (flags >> 4).wrapping_sub(u8::from(version == VERSION_2)) & 3;
+    Some((*[Kind::Initial, Kind::EarlyData, Kind::Handshake].get(usize::from(kind_bits))?, version))
 }
 
 /// The offset and data of each CRYPTO frame in a decrypted Initial or Handshake packet.

@@ -1,6 +1,8 @@
 //! TLS records in the two streams of a TCP connection.
 
 mod search;
+mod sizes;
+mod tunnel;
 
 use crate::{
     Cursor, Side,
@@ -8,8 +10,10 @@ use crate::{
     hello,
     messages::{self, Deframer, MAX_MESSAGE, Message},
 };
-use leafscore_core::{Flight, Hidden, Route};
+use leafscore_core::Hidden;
 use search::{Search, Start};
+use sizes::Sizes;
+use tunnel::Preamble;
 
 const CHANGE_CIPHER_SPEC: u8 = 20;
 const HANDSHAKE: u8 = 22;
@@ -36,10 +40,15 @@ enum State {
 struct Stream {
     state: State,
     search: Search,
+    preamble: Preamble,
     searched: usize,
+    /// Bytes that the other side has acknowledged, and that have not been read.
+    owed: u64,
     read: usize,
     /// A message has made sense, so the stream is TLS for good.
     is_confirmed: bool,
+    /// It began as a HelloRequest does, and so does an encrypted Finished.
+    is_doubtful: bool,
     header: [u8; 5],
     header_filled: usize,
     /// Bytes left of the current record.
@@ -52,9 +61,7 @@ struct Stream {
 pub struct Streams {
     streams: [Stream; 2],
     last_speaker: Option<Side>,
-    /// Encrypted bytes from the server, and whether the client has answered them.
-    flight: usize,
-    is_flight_over: bool,
+    sizes: Sizes,
     waited: usize,
 }
 
@@ -69,21 +76,28 @@ impl Streams {
         }
         let mut input = Cursor(bytes);
         while !input.0.is_empty() && !self.is_done(conversation) {
-            let stream = &mut self.streams[side as usize];
+            let (stream, unread) = (&mut self.streams[side as usize], input.0.len());
             match stream.state {
                 State::Searching => self.search(conversation, side, &mut input),
                 State::Ssl2Hello => stream.read_ssl2_hello(conversation, side, &mut input),
                 State::Records => self.read_record(conversation, side, &mut input),
                 State::Stopped => break,
             }
+            self.count(conversation, side, unread - input.0.len());
         }
         self.is_done(conversation)
     }
 
+    pub fn expect(&mut self, side: Side, count: u64) {
+        self.streams[side as usize].owed = count;
+    }
+
     pub fn gap(&mut self, conversation: &mut Conversation, side: Side) -> bool {
         let stream = &mut self.streams[side as usize];
-        if stream.state == State::Searching {
+        if stream.is_searching() {
+            (stream.state, stream.deframer) = (State::Searching, Deframer::default());
             stream.search.restart();
+            stream.preamble.restart();
         } else {
             stream.stop(conversation, side);
         }
@@ -92,22 +106,36 @@ impl Streams {
 
     pub fn finish(&mut self, conversation: &mut Conversation) {
         let Some(client) = conversation.client else { return };
-        let server = &mut self.streams[client.other() as usize];
-        if self.is_flight_over && server.state != State::Stopped {
-            conversation.handshake.flight = Some(Flight { bytes: self.flight as u32, ..Flight::default() });
-        }
-        server.stop(conversation, client.other());
-        if self.streams[client as usize].search.asked_proxy() {
-            conversation.handshake.route = Route::Tunnel(None);
-        }
+        self.streams[client.other() as usize].stop(conversation, client.other());
+        let [asked, answered] = [client, client.other()].map(|side| &self.streams[side as usize].preamble);
+        conversation.handshake.route = asked.route(answered);
+        conversation.handshake.flight = self.sizes.flight(&conversation.handshake);
     }
 
     pub fn is_searching(&self, side: Side) -> bool {
-        self.streams[side as usize].state == State::Searching
+        self.streams[side as usize].is_searching()
     }
 
     pub fn memory(&self) -> usize {
-        self.streams.iter().map(|stream| stream.deframer.memory() + stream.ssl2_hello.capacity()).sum()
+        let held = |stream: &Stream| {
+            stream.deframer.memory() + stream.ssl2_hello.capacity() + stream.preamble.memory()
+        };
+        self.streams.iter().map(held).sum::<usize>() + self.sizes.memory()
+    }
+
+    /// Takes note that bytes of a side were read, which may have completed the flight.
+    fn count(&mut self, conversation: &Conversation, side: Side, count: usize) {
+        let stream = &mut self.streams[side as usize];
+        stream.owed = stream.owed.saturating_sub(count as u64);
+        let Some(server) = conversation.client.map(Side::other) else { return };
+        if side == server {
+            self.sizes.count_server_bytes(count);
+        }
+        if let Stream { state: State::Records, remaining: 0, header_filled: 0, .. } =
+            self.streams[server as usize]
+        {
+            self.sizes.pause();
+        }
     }
 
     fn is_done(&self, conversation: &Conversation) -> bool {
@@ -118,10 +146,8 @@ impl Streams {
         };
         let server = &conversation.handshake.server;
         let awaits_flight = conversation.handshake.hidden == Some(Hidden::Tls13)
-            && !self.is_flight_over
-            && server.as_ref().is_none_or(|hello| {
-                conversation.sealed.is_some() || !hello.extensions.contains(&hello::PRE_SHARED_KEY)
-            });
+            && !self.sizes.is_whole()
+            && server.as_ref().is_none_or(|hello| conversation.sealed.is_some() || !hello::resumes(hello));
         let server_is_read = is_stopped(client.other()) || conversation.is_settled() && !awaits_flight;
         let client_is_read = is_stopped(client) || conversation.handshake.client.is_some();
         server_is_read && client_is_read || self.waited > MAX_WAIT
@@ -131,8 +157,11 @@ impl Streams {
         let stream = &mut self.streams[side as usize];
         let allowed = input.0.len().min(MAX_PREAMBLE - stream.searched);
         let mut window = Cursor(&input.0[..allowed]);
+        let starts_turn = stream.search.is_at_turn();
         let start = stream.search.find(&mut window, conversation.is_server(side));
-        stream.searched += input.take_up_to(allowed - window.0.len()).len();
+        let searched = input.take_up_to(allowed - window.0.len());
+        stream.preamble.add(searched, starts_turn);
+        stream.searched += searched.len();
         match start {
             Some(start @ [HANDSHAKE, ..]) => self.begin_records(conversation, side, start),
             Some([high, low, _, version_and_more @ ..]) => {
@@ -148,12 +177,13 @@ impl Streams {
     fn begin_records(&mut self, conversation: &mut Conversation, side: Side, start: Start) {
         let stream = &mut self.streams[side as usize];
         (stream.state, stream.header_filled, stream.remaining) = (State::Records, 0, 0);
+        stream.is_doubtful = start[5] == messages::HELLO_REQUEST;
         self.read_record(conversation, side, &mut Cursor(&start));
     }
 
     /// Consumes input up to the end of the current record.
     fn read_record(&mut self, conversation: &mut Conversation, side: Side, input: &mut Cursor<'_>) {
-        let is_server = conversation.is_server(side);
+        let (is_server, owed) = (conversation.is_server(side), self.streams[side.other() as usize].owed);
         let stream = &mut self.streams[side as usize];
         if stream.remaining == 0 {
             while stream.header_filled < stream.header.len() {
@@ -173,9 +203,9 @@ impl Streams {
             }
             match kind {
                 CHANGE_CIPHER_SPEC if is_server => conversation.hide(Hidden::Resumed),
-                APPLICATION_DATA if !is_server => self.is_flight_over |= self.flight > 0,
+                APPLICATION_DATA if !is_server => self.sizes.answer(owed),
                 APPLICATION_DATA if conversation.handshake.hidden == Some(Hidden::Tls13) => {
-                    self.flight += stream.remaining;
+                    self.sizes.add(stream.remaining as u16);
                     conversation.keep_sealed(&stream.header);
                 }
                 APPLICATION_DATA => conversation.hide(Hidden::Incomplete),
@@ -201,6 +231,11 @@ impl Streams {
 }
 
 impl Stream {
+    fn is_searching(&self) -> bool {
+        self.state == State::Searching
+            || self.state == State::Records && self.is_doubtful && !self.is_confirmed
+    }
+
     fn read_messages(&mut self, conversation: &mut Conversation, side: Side, payload: &mut Cursor<'_>) {
         // Nothing in the clear matters after a client's hello, or after a server's certificate.
         let is_through = |conversation: &Conversation| {
@@ -210,6 +245,8 @@ impl Stream {
         while !(payload.0.is_empty() || self.is_confirmed && is_through(conversation)) {
             let Some(message) = self.deframer.next(payload) else { continue };
             match message {
+                // A client ignores this during a handshake.
+                Message { kind: messages::HELLO_REQUEST, length: 0, .. } => continue,
                 // With an anonymous or pre-shared-key suite, no certificate is coming.
                 Message { kind: messages::SERVER_KEY_EXCHANGE | messages::SERVER_HELLO_DONE, .. } => {
                     conversation.hide(Hidden::Incomplete);

@@ -1,6 +1,6 @@
 //! Finds where TLS begins in a stream: at its start, or after STARTTLS or a proxy's preamble.
 //!
-//! No preamble is parsed. A hello may begin soon after a side takes its turn to speak, or at the
+//! The preamble need not be understood. A hello may begin soon after a side takes its turn to speak, or at the
 //! end of a line or XML tag. That covers every upgrade protocol, and passes over a hello that is
 //! merely part of a file being transferred.
 
@@ -19,9 +19,6 @@ pub struct Search {
     matched: usize,
     since_turn: usize,
     previous: u8,
-    /// The stream's first bytes.
-    opening: [u8; 8],
-    opening_length: usize,
 }
 
 impl Search {
@@ -34,19 +31,13 @@ impl Search {
         (self.since_turn, self.matched) = (0, 0);
     }
 
-    /// Whether the stream opened with a request to an HTTP or SOCKS proxy.
-    pub fn asked_proxy(&self) -> bool {
-        // SOCKS 4 has its command next, and SOCKS 5 a count of methods. MySQL's length has zeros.
-        matches!(&self.opening, b"CONNECT " | [4, 1, ..] | [5, 1..=9, ..])
+    pub fn is_at_turn(&self) -> bool {
+        self.since_turn == 0
     }
 
     /// Consumes input up to the end of the next start. A start of a Certificate counts only if
     /// `is_server`: it then tells that the ServerHello was lost.
     pub fn find(&mut self, input: &mut Cursor<'_>, is_server: bool) -> Option<Start> {
-        for (slot, &byte) in self.opening[self.opening_length..].iter_mut().zip(input.0) {
-            *slot = byte;
-            self.opening_length += 1;
-        }
         loop {
             if self.matched == 0 && self.since_turn > 0 {
                 let skipped =
@@ -81,7 +72,7 @@ impl Search {
             ([HANDSHAKE_RECORD, _, _], high) => high <= 0x48,
             ([HANDSHAKE_RECORD, _, _, high], low) => [*high, low] != [0, 0],
             ([HANDSHAKE_RECORD, ..], kind) => {
-                matches!(kind, messages::CLIENT_HELLO | messages::SERVER_HELLO)
+                matches!(kind, messages::HELLO_REQUEST | messages::CLIENT_HELLO | messages::SERVER_HELLO)
                     || is_server && kind == messages::CERTIFICATE
             }
             // SSL 2.0's format: length, type, version, and the length of the cipher list.
