@@ -2,6 +2,7 @@
 
 @load base/frameworks/cluster
 @load base/protocols/ssl
+@load base/utils/site
 
 module Leafscore;
 
@@ -21,8 +22,15 @@ export {
 	## Files of certificates, keys, servers and CAs that never raise a notice.
 	const allow_list: vector of string &redef;
 
-	## A file that keeps what the anomaly models have learned across restarts. In a cluster,
-	## each node adds its name to it.
+	## The site's own files of bad certificates, keys and servers.
+	const blocklist: vector of string &redef;
+
+	## The site's own networks. Any other server is outside. When this is empty,
+	## :zeek:see:`Site::local_nets` is used, as it stands when Zeek starts.
+	const home_net: set[subnet] &redef;
+
+	## A file that keeps bad servers and the anomaly models across restarts. In a cluster, each
+	## node adds its name to it.
 	const state = "" &redef;
 
 	## Whether to compute the anomaly.
@@ -60,6 +68,23 @@ function server_of(c: connection, verdict: Verdict): Server
 	return Server($host=c$id$resp_h, $p=c$id$resp_p);
 	}
 
+# Zeek counts these as private. They are set aside for examples and tests, so nobody's own
+# servers are there, and the other front ends take them for outside.
+const example_nets = set(192.0.2.0/24, 198.18.0.0/15, 198.51.100.0/24, 203.0.113.0/24,
+    [2001:db8::]/32);
+
+# Must run before Site's own zeek_init, which adds all of the private space to local_nets.
+function own_networks(): set[subnet]
+	{
+	if ( |home_net| > 0 )
+		return home_net;
+
+	if ( ! Site::private_address_space_is_local )
+		return Site::local_nets;
+
+	return Site::local_nets | ( Site::private_address_space - example_nets );
+	}
+
 event report_messages()
 	{
 	__report();
@@ -77,10 +102,13 @@ event zeek_init() &priority=100
 	    "reload-seconds", cat(reload_seconds));
 
 	local lists = table(["sslbl"] = sslbl, ["ja3-list"] = ja3_list, ["ca-scores"] = ca_scores,
-	    ["allow-list"] = allow_list);
+	    ["allow-list"] = allow_list, ["blocklist"] = blocklist);
 	for ( name, paths in lists )
 		for ( _, path in paths )
 			settings += vector(name, path);
+
+	for ( network in own_networks() )
+		settings += vector("home-net", cat(network));
 
 	__start(settings);
 	}

@@ -12,7 +12,7 @@ export {
 		reasons: vector of string &optional &log;
 		## The likeliest tool or family, when there is a clear one.
 		family: string &optional &log;
-		## What was judged: "certificate", "remembered" or "list".
+		## What was judged: "certificate", "handshake", "remembered" or "list".
 		basis: string &optional &log;
 		## The SHA-1 of the leaf that was judged.
 		certificate: string &optional &log;
@@ -26,6 +26,14 @@ export {
 		anomaly_reasons: vector of string &optional &log;
 		## The model's identifier.
 		model: string &optional &log;
+		## For a score of 50 or more: short sentences with the values, fit for a ticket.
+		findings: vector of string &optional &log;
+		## The ordinary program or product that clearly minted a home-made certificate.
+		maker: string &optional &log;
+		## The length of a hidden certificate's message, when the records give it exactly.
+		certificate_bytes: count &optional &log;
+		## A hidden certificate's key, such as "rsa2048", when the records give it exactly.
+		certificate_key: string &optional &log;
 		## The JA3 hash of the client's first hello.
 		ja3: string &optional &log;
 		## The JA4 of the same hello.
