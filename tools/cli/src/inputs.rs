@@ -20,6 +20,8 @@ pub struct Inputs {
     paths: VecDeque<PathBuf>,
     bar: ProgressBar,
     pub failures: usize,
+    /// The messages about them.
+    pub problems: Vec<String>,
 }
 
 impl Inputs {
@@ -28,7 +30,8 @@ impl Inputs {
         if arguments.is_empty() && io::stdin().is_terminal() {
             anyhow::bail!("name a file or a folder, or pipe one in");
         }
-        let mut inputs = Self { paths: VecDeque::new(), bar: ProgressBar::hidden(), failures: 0 };
+        let mut inputs =
+            Self { paths: VecDeque::new(), bar: ProgressBar::hidden(), failures: 0, problems: Vec::new() };
         for argument in arguments {
             inputs.add(argument);
         }
@@ -101,6 +104,8 @@ impl Inputs {
     pub fn fail(&mut self, path: &Path, error: impl Display) {
         self.failures += 1;
         let name = if path.to_str() == Some(STANDARD_INPUT) { Path::new("standard input") } else { path };
-        self.bar.suspend(|| output::message(&format!("{}: {error:#}", name.display())));
+        let message = format!("{}: {error:#}", name.display());
+        self.bar.suspend(|| output::message(&message));
+        self.problems.push(message);
     }
 }

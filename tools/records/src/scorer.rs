@@ -11,7 +11,7 @@ use leafscore_engine::{
     anomaly::{Point, Space},
 };
 use schnellru::{LruMap, Unlimited};
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 /// x509.log rows kept for the ssl.log rows that refer to them. Zeek repeats each once a day.
 const JOINED_BYTES: usize = 96 * 1024 * 1024;
@@ -53,19 +53,26 @@ impl Scorer {
         }
     }
 
+    /// The engine that judges.
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.engine
+    }
+
+    /// The verdict on a record. Give each record once, in order: a bad server is remembered.
     pub fn score(&mut self, record: &Record<'_>) -> Verdict {
         let handshake = handshake(record);
         let digits: Vec<u8> =
             record.id.iter().flat_map(|id| id.bytes()).filter(|&byte| byte != b':').collect();
         let fingerprint = const_hex::decode(digits).ok();
-        self.engine.score(&Observation {
-            handshake: &handshake,
+        let seen = Observation {
             printed: if let Evidence::Fields(printed) = &record.evidence { Some(printed) } else { None },
             fingerprint: fingerprint.as_deref(),
             time: record.seconds(),
             client: record.client.map(|client| client.ip()),
             server: record.server,
-        })
+            ..Observation::of(&handshake)
+        };
+        if record.handshake.is_some() { self.engine.judge(&seen).verdict } else { self.engine.score(&seen) }
     }
 
     /// The model that judges a record.
@@ -108,14 +115,16 @@ fn weight(id: &str, evidence: &Evidence<'_>) -> usize {
     2 * size_of::<(String, Evidence<'_>)>() + id.len() + held
 }
 
-fn handshake(record: &Record<'_>) -> Handshake {
+fn handshake<'r>(record: &'r Record<'_>) -> Cow<'r, Handshake> {
+    if let Some(captured) = &record.handshake {
+        return Cow::Borrowed(captured);
+    }
     let sni = record.sni.as_ref().map(|sni| sni.as_bytes().to_vec());
-    let client =
-        (sni.is_some() || record.server.is_some()).then(|| ClientHello { sni, ..ClientHello::default() });
+    let client = (sni.is_some() || record.is_nameless).then(|| ClientHello { sni, ..ClientHello::default() });
     let (chain, hidden) = match &record.evidence {
         Evidence::Whole(chain) => (chain.clone(), None),
         Evidence::Hidden(why) => (Default::default(), Some(*why)),
         _ => (Default::default(), Some(Hidden::Incomplete)),
     };
-    Handshake { client, chain, hidden, route: record.route.clone(), ..Handshake::default() }
+    Cow::Owned(Handshake { client, chain, hidden, route: record.route.clone(), ..Handshake::default() })
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 use anyhow::Result;
 use leafscore_analyst::{Inventory, collector::Database};
-use leafscore_records::{Event, Record, Scorer};
+use leafscore_records::{Event, Record, Scorer, Visit, follow::Followed};
 use std::{
     io::Read,
     ops::ControlFlow,
@@ -30,11 +30,18 @@ pub struct Source {
 }
 
 /// Takes each record, and `None` whenever the input may pause.
-type Take<'t> = dyn FnMut(&mut Scorer, &Path, Option<Record<'_>>) -> Result<()> + 't;
+type Take<'t> = dyn FnMut(&mut Scorer, &Path, Option<Record<'_>>) -> Result<()> + Send + 't;
+/// Reads the collector's database at a path.
+type ReadDatabase = dyn Fn(&Path, &mut Visit<'_>) -> Result<ControlFlow<()>>;
 
 /// Reads inputs. What cannot be read is reported and counted, and the rest is still read.
 struct Reading {
     scorer: Scorer,
+    database: Box<ReadDatabase>,
+    /// The names of the inputs that were opened.
+    inputs: Vec<String>,
+    /// What could not be read or was passed over, as it was said on standard error.
+    problems: Vec<String>,
     records: u64,
     failures: usize,
 }
@@ -43,6 +50,9 @@ impl Reading {
     fn new(engine: &EngineOptions) -> Result<Self> {
         Ok(Self {
             scorer: Scorer::new(engine_options::start(engine.settings()?)?.into()),
+            database: Box::new(|path, visit| Database::open_existing(path)?.read(visit)),
+            inputs: Vec::new(),
+            problems: Vec::new(),
             records: 0,
             failures: 0,
         })
@@ -60,6 +70,7 @@ impl Reading {
             }
         }
         self.failures += inputs.failures;
+        self.problems.append(&mut inputs.problems);
         anyhow::ensure!(
             self.records > records_before || self.failures > 0 || taken.is_err(),
             "the input holds no certificate and no TLS connection"
@@ -67,15 +78,25 @@ impl Reading {
         taken
     }
 
+    /// Reads one log for good, as it grows and through its rotation.
+    #[allow(dead_code)]
+    fn follow(&mut self, path: &Path, take: &mut Take<'_>) -> Result<()> {
+        let mut taken = Ok(());
+        let read = self.stream(path, &mut Followed::new(path.into()), take, &mut taken);
+        _ = anyhow::Context::with_context(read, || path.display().to_string())?;
+        taken
+    }
+
     /// An error of `take` ends all reading, and is left in `taken`.
     fn stream(
         &mut self,
         path: &Path,
-        input: &mut dyn Read,
+        input: &mut (dyn Read + Send),
         take: &mut Take<'_>,
         taken: &mut Result<()>,
     ) -> Result<ControlFlow<()>> {
-        leafscore_records::read(input, &|visit| Database::open_existing(path)?.read(visit), &mut |event| {
+        self.inputs.push(path.display().to_string());
+        leafscore_records::read(input, &|visit| (self.database)(path, visit), &mut |event| {
             *taken = match event {
                 Event::Idle => take(&mut self.scorer, path, None),
                 Event::Record(mut record) => {

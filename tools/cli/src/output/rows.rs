@@ -2,7 +2,7 @@
 
 use super::{json::safe_json, printable};
 use serde_json::Value;
-use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -32,14 +32,17 @@ pub type Column = (&'static str, usize);
 
 pub struct Rows {
     pub format: Format,
-    pub out: BufWriter<StdoutLock<'static>>,
+    pub out: BufWriter<Stdout>,
     columns: &'static [Column],
 }
 
 impl Rows {
     pub fn start(options: &Options, columns: &'static [Column]) -> io::Result<Self> {
-        let out = BufWriter::with_capacity(64 * 1024, io::stdout().lock());
-        let mut rows = Self { format: options.format(), out, columns };
+        Self::of(options.format(), columns)
+    }
+
+    pub fn of(format: Format, columns: &'static [Column]) -> io::Result<Self> {
+        let mut rows = Self { format, out: BufWriter::with_capacity(256 * 1024, io::stdout()), columns };
         let names = columns.iter().map(|column| column.0);
         match rows.format {
             Format::Table => rows.write(&names.map(|name| name.to_uppercase().into()).collect::<Vec<_>>())?,
