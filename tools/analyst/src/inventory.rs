@@ -1,10 +1,11 @@
 //! The distinct certificates of some inputs, with where they were seen.
 
+use crate::names;
 use ahash::AHashMap;
 use leafscore_capture::Micros;
-use leafscore_core::{Verdict, x509::Certificate};
+use leafscore_core::Verdict;
 use leafscore_engine::anomaly::{Point, Space};
-use leafscore_records::{Evidence, Record, Scorer};
+use leafscore_records::{Record, Scorer};
 use std::net::SocketAddr;
 
 /// Servers and names kept for one certificate.
@@ -100,16 +101,6 @@ impl Inventory {
 
     pub fn points(&self) -> Vec<Point> {
         self.specimens.iter().map(|specimen| specimen.point).collect()
-    }
-}
-
-/// The subject and issuer, spelled alike whichever log they came from.
-pub fn names(record: &Record<'_>) -> Option<[String; 2]> {
-    let of = |certificate: Certificate<'_>| [certificate.subject.to_string(), certificate.issuer.to_string()];
-    match &record.evidence {
-        Evidence::Whole(chain) => chain.leaf().and_then(Certificate::parse).map(of),
-        Evidence::Fields(printed) => Some(of(printed.parse().certificate())),
-        _ => None,
     }
 }
 

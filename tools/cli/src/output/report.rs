@@ -22,7 +22,8 @@ impl Options {
         self.report.is_some()
     }
 
-    pub fn write(&self, page: impl FnOnce() -> Result<String>) -> Result<()> {
+    /// A file that is there stays as it is unless the whole page can take its place.
+    pub fn write(&self, page: impl FnOnce() -> leafscore_analyst::Result<String>) -> Result<()> {
         if let Some(path) = &self.report {
             leafscore_engine::files::write(path, page()?.as_bytes())?;
         }

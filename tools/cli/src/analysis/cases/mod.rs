@@ -3,12 +3,16 @@
 mod collect;
 mod explain;
 mod explore;
+mod export;
+mod triage;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Keep distinct certificates and their sightings in a database
+    /// Rank the servers in captures or logs, the worst first, with their clients
+    Triage(triage::Options),
+    /// Keep certificates, servers and clients in a database
     Collect(collect::Options),
     /// Show why one certificate got its score
     Explain(explain::Options),
@@ -23,6 +27,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Triage(options) => triage::run(options),
             Self::Collect(options) => collect::run(options),
             Self::Explain(options) => explain::run(options),
             Self::Hunt(options) => explore::hunt(options),

@@ -1,0 +1,81 @@
+//! The triage turned round: a row for each client.
+
+use super::{Contact, Server, Sign, Span, server::timestamp, signs};
+use ahash::AHashMap;
+use serde_json::{Value, json};
+use std::{cmp::Reverse, net::IpAddr};
+
+/// A host and the servers that it contacted.
+pub struct Client<'c> {
+    /// Its address.
+    pub address: IpAddr,
+    /// Never empty. The worst first, by this client's own contact with each.
+    pub servers: Vec<(&'c Server, &'c Contact)>,
+}
+
+impl<'c> Client<'c> {
+    /// The clients of some servers: first by their worst, then by how many are flagged.
+    pub fn all_of(servers: impl IntoIterator<Item = &'c Server>) -> Vec<Self> {
+        let mut by_address = AHashMap::<IpAddr, Vec<_>>::new();
+        for server in servers {
+            for (client, contact) in &server.contacts {
+                client.inspect(|&client| by_address.entry(client).or_default().push((server, contact)));
+            }
+        }
+        let rank = |&(server, contact): &(&Server, &Contact)| {
+            signs::rank_of(server, &signs::for_one(server, contact))
+        };
+        let mut clients =
+            Vec::from_iter(by_address.into_iter().map(|(address, servers)| Self { address, servers }));
+        for client in &mut clients {
+            client.servers.sort_by_cached_key(|pair| Reverse(rank(pair)));
+        }
+        clients.sort_by_cached_key(|client| {
+            (Reverse((rank(&client.servers[0]), client.flagged().count())), client.address)
+        });
+        clients
+    }
+
+    /// The server that ranks it.
+    pub fn worst(&self) -> &'c Server {
+        self.servers[0].0
+    }
+
+    /// The signs of that server, with this client's own count and rhythm.
+    pub fn signs(&self) -> Vec<Sign> {
+        signs::for_one(self.servers[0].0, self.servers[0].1)
+    }
+
+    /// Its suspicious and malicious servers.
+    pub fn flagged(&self) -> impl Iterator<Item = &(&'c Server, &'c Contact)> {
+        self.servers.iter().filter(|pair| pair.0.is_flagged())
+    }
+
+    /// Its connections to the flagged servers or, if there are none, to its worst.
+    pub fn concern(&self) -> Span {
+        let flagged: Span = self.flagged().map(|pair| pair.1.span).sum();
+        if flagged == Span::default() { self.servers[0].1.span } else { flagged }
+    }
+
+    /// Its line of `triage --by client --format eve`.
+    pub fn to_json(&self) -> Value {
+        let dated = |mut object: Value, span: Span| {
+            object["first"] = json!(span.first.and_then(timestamp));
+            object["last"] = json!(span.last.and_then(timestamp));
+            object["connections"] = span.connections.into();
+            object
+        };
+        let describe = |&(server, contact): &(&Server, &Contact)| {
+            let verdict = super::standing(&server.verdict);
+            dated(json!({"server": server.place(), "sni": server.sni, "verdict": verdict}), contact.span)
+        };
+        let line = json!({
+            "src_ip": self.address,
+            "leafscore": self.worst().verdict,
+            "ranked_by": self.signs(),
+            "flagged": dated(json!({"servers": self.flagged().count()}), self.flagged().map(|pair| pair.1.span).sum()),
+            "servers": Value::from_iter(self.servers.iter().map(describe)),
+        });
+        dated(line, self.servers.iter().map(|pair| pair.1.span).sum())
+    }
+}
