@@ -170,7 +170,12 @@ impl Capture {
     }
 
     pub fn frame(&mut self, frame: &[u8]) -> &mut Self {
-        let header = [self.clock / 1_000_000, self.clock % 1_000_000, frame.len() as i64, frame.len() as i64];
+        self.cut_frame(frame, usize::MAX)
+    }
+
+    pub fn cut_frame(&mut self, whole: &[u8], snap_length: usize) -> &mut Self {
+        let frame = &whole[..whole.len().min(snap_length)];
+        let header = [self.clock / 1_000_000, self.clock % 1_000_000, frame.len() as i64, whole.len() as i64];
         self.bytes.extend(header.iter().flat_map(|&word| (word as u32).to_le_bytes()));
         self.bytes.extend_from_slice(frame);
         self.clock += 50;

@@ -78,11 +78,12 @@ fn a_truncated_capture_gives_its_records_then_the_offset() {
 fn a_bad_file_is_named_and_the_others_are_read() {
     let scratch = Scratch::with_capture(&two_connections().bytes);
     let huge_record = [&Capture::default().bytes[..], &[0; 8], &[0xf0; 8], &vec![0; 17 << 20]].concat();
-    let bad: [(&str, &[u8], &str); 7] = [
+    let bad: [(&str, &[u8], &str); 8] = [
         ("notes.txt", b"these are not the packets you are looking for", "not a pcap or pcapng capture"),
         ("short.txt", b"hello", "not a pcap or pcapng capture"),
         ("empty", b"", "the file is empty"),
-        ("wifi.pcap", &Capture::new(127).bytes, "unsupported link type 127 (802.11)"),
+        ("can.pcap", &Capture::new(227).bytes, "unsupported link type 227"),
+        ("case.zip", b"PK\x03\x04 and so on", "zip is not read"),
         (
             "block.pcapng",
             &pcapng(1, &[9, 0, 0, 0, 8, 0, 0, 0, 0, 0, 0, 0], &[], false),

@@ -4,6 +4,7 @@ use crate::{column, replay};
 use leafscore_tests::{
     certificates::malicious,
     net::{Capture, ETHERNET, Flow, MSS, Segment, ethernet},
+    programs::{Scratch, succeed, text},
     tls,
 };
 
@@ -29,10 +30,63 @@ fn udp(port: u16, header: &[u8], inner: &[u8]) -> Vec<u8> {
     outer(17, &[&[0xc0, 0][..], &port.to_be_bytes(), &[0; 4], header, inner].concat())
 }
 
+/// An 802.11 frame with so many header bytes after its first two.
+fn wifi(control: [u8; 2], rest: usize, frame: &[u8]) -> Vec<u8> {
+    [&control[..], &vec![0; rest], &[0xaa, 0xaa, 3, 0, 0, 0], &frame[12..]].concat()
+}
+
+fn summary(capture: &[u8]) -> String {
+    text(&succeed(&mut Scratch::with_capture(capture).leafscore(&["replay", "in.pcap"])).stderr)
+}
+
+#[test]
+fn every_packet_is_accounted_for() {
+    let (mut capture, segments) = (Capture::default(), segments(Flow::number(0)));
+    let frames = [
+        segments[0].frame(),
+        udp(53, &[], b"query"),
+        ethernet(0x0806, &[0; 28]),
+        outer(1, &[8; 8]),
+        outer(50, &[1; 40]),
+        ethernet(0x1234, &[0; 40]),
+        ethernet(0x1234, &[0; 40]),
+        segments[0].frame()[..40].to_vec(),
+        outer(200, &[]),
+    ];
+    frames.iter().for_each(|frame| _ = capture.frame(frame));
+    capture.cut_frame(&segments[3].frame(), 96);
+    assert_eq!(
+        summary(&capture.bytes),
+        "leafscore: 10 packets: 2 TCP, 1 UDP, 2 of other protocols, 5 not decoded (2 at EtherType 0x1234, \
+         1 at IPsec's encryption, 1 at the TCP header, 1 elsewhere); 1 cut short by the snap length\n\
+         leafscore: 0 connections: no packet held a TLS, DTLS or QUIC hello that could be read\n"
+    );
+    let protected = wifi([0x88, 0x41], 24, &segments[3].frame());
+    assert!(summary(&Capture::new(105).frame(&protected).bytes).contains("1 at encrypted 802.11"));
+}
+
 #[test]
 fn every_link_and_tunnel_gives_the_same_record() {
     type Wrap = fn(&[u8], &[u8]) -> Vec<u8>;
-    let wrappers: [(&str, u32, Wrap); 25] = [
+    let wrappers: [(&str, u32, Wrap); _] = [
+        ("NFLOG", 239, |ip, _| [&[2, 0, 0, 5, 7, 0, 10, 0, b'i', b'n', 0, 0, 0, 0, 9, 0], ip].concat()),
+        ("pflog", 117, |ip, _| [&[61; 64], ip].concat()),
+        ("PKTAP", 258, |_, frame| [&[108, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0][..], &[0; 96], frame].concat()),
+        ("PKTAP of a VPN", 149, |ip, _| [&[12, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0], ip].concat()),
+        ("802.11", 105, |_, frame| wifi([0x08, 0x01], 22, frame)),
+        ("radiotap, padded, with a checksum", 127, |_, frame| {
+            [&[0, 0, 9, 0, 2, 0, 0, 0, 0x30][..], &wifi([0x88, 0x02], 26, frame), &[0xee; 4]].concat()
+        }),
+        ("PPI, four addresses", 192, |_, frame| {
+            [&[0, 0, 8, 0, 105, 0, 0, 0][..], &wifi([0x88, 0x83], 34, frame)].concat()
+        }),
+        ("Aruba", ETHERNET, |_, frame| {
+            outer(47, &[&[0, 0, 0x82, 0x10][..], &wifi([0x88, 0x01], 24, frame)].concat())
+        }),
+        ("TZSP", ETHERNET, |_, frame| udp(37008, &[1, 0, 0, 1, 0, 10, 1, 200, 1], frame)),
+        ("HP's mirroring", ETHERNET, |_, frame| udp(7932, &[0; 12], frame)),
+        ("VXLAN on any port", ETHERNET, |_, frame| udp(10_800, &[8, 0, 0, 0, 0, 0, 1, 0], frame)),
+        ("Cisco's timestamp", ETHERNET, |_, frame| ethernet(0x8988, &[&[1; 6], &frame[12..]].concat())),
         ("SLL", 113, |_, frame| [&[0; 14], &frame[12..]].concat()),
         ("SLL2", 276, |ip, frame| [&frame[12..14], &[0; 18], ip].concat()),
         ("raw", 101, |ip, _| ip.into()),
@@ -121,7 +175,7 @@ fn fragments_are_reassembled_in_any_order() {
 #[test]
 fn endless_tunnels_are_refused_and_counted() {
     let frame = (0..100).fold(segments(Flow::number(0))[3].frame(), |frame, _| outer(4, &frame[14..]));
-    let scratch = leafscore_tests::programs::Scratch::with_capture(&Capture::default().frame(&frame).bytes);
+    let scratch = Scratch::with_capture(&Capture::default().frame(&frame).bytes);
     let output = scratch.leafscore(&["replay", "in.pcap"]).output().unwrap();
     assert!(output.stdout.is_empty() && String::from_utf8_lossy(&output.stderr).contains("1 limits hit"));
 }

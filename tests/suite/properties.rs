@@ -95,7 +95,7 @@ proptest! {
         let frames: Vec<_> = segments.iter().map(|segment| segment.frame()).collect();
         let file = if is_pcapng { leafscore_tests::pcapng::pcapng(1, &[], &frames, false) } else { Capture::default().add(&segments).bytes.clone() };
         let mut tracker = Tracker::default();
-        let mut file = CaptureFile::open(std::io::Cursor::new(edit(file, &edits))).unwrap();
+        let Ok(mut file) = CaptureFile::open(std::io::Cursor::new(edit(file, &edits))) else { return Ok(()) };
         while let Ok(1..) = file.read_some(|item| if let Item::Packet(packet) = item { tracker.add(&packet) }) {}
         tracker.finish_all();
         tracker.finished().make_contiguous().sort_by_key(|connection| connection.order);

@@ -17,18 +17,12 @@ use std::io::Read;
 
 const HANDSHAKE_RECORD: u8 = 22;
 const RECORD_HEADER: usize = 5;
-/// A certificate's compressor has no use for a larger window.
-const MAX_ZSTD_WINDOW: u64 = 8 * 1024 * 1024;
+/// A certificate's compressor has no use for a window of more than 8 MiB.
+const MAX_ZSTD_WINDOW_BITS: u32 = 23;
 
 /// Leaves the handshake as it is when the secret does not fit.
 pub fn open(handshake: &mut Handshake, sealed: &Sealed, secret: &[u8]) {
-    let Some(suite) = handshake.server.as_ref().and_then(|hello| Suite::from_id(hello.cipher)) else {
-        return;
-    };
-    let plaintext = match handshake.transport {
-        Transport::Quic => open_packets(sealed, suite, secret),
-        _ => open_records(sealed, suite, secret),
-    };
+    let Some(plaintext) = open_pieces(handshake, &sealed.pieces, secret) else { return };
     let (mut input, mut deframer) = (Cursor(&plaintext), Deframer::default());
     while let Some(message) = deframer.next(&mut input).or_else(|| deframer.abandon()) {
         handshake.over_limit |= message.length > MAX_MESSAGE;
@@ -52,10 +46,26 @@ pub fn open(handshake: &mut Handshake, sealed: &Sealed, secret: &[u8]) {
     }
 }
 
-fn open_records(sealed: &Sealed, suite: Suite, secret: &[u8]) -> Vec<u8> {
+/// Whether the secret opens the first of the server's records or packets.
+pub fn fits(handshake: &Handshake, sealed: &Sealed, secret: &[u8]) -> bool {
+    // QUIC's first packet may hold a later part of the handshake, or only an acknowledgement.
+    let first =
+        &sealed.pieces[..sealed.pieces.len().min(if handshake.transport == Transport::Quic { 3 } else { 1 })];
+    open_pieces(handshake, first, secret).is_some_and(|plaintext| !plaintext.is_empty())
+}
+
+fn open_pieces(handshake: &Handshake, pieces: &[Vec<u8>], secret: &[u8]) -> Option<Vec<u8>> {
+    let suite = Suite::from_id(handshake.server.as_ref()?.cipher)?;
+    Some(match handshake.transport {
+        Transport::Quic => open_packets(pieces, suite, secret),
+        _ => open_records(pieces, suite, secret),
+    })
+}
+
+fn open_records(records: &[Vec<u8>], suite: Suite, secret: &[u8]) -> Vec<u8> {
     let mut plaintext = Vec::new();
     let Some(keys) = Keys::derive(suite, secret, ["key", "iv", "hp"]) else { return plaintext };
-    for (record, number) in sealed.pieces.iter().zip(0..) {
+    for (record, number) in records.iter().zip(0..) {
         let opened = record
             .split_at_checked(RECORD_HEADER)
             .and_then(|(header, payload)| keys.decrypt_numbered(number, header, payload));
@@ -68,9 +78,9 @@ fn open_records(sealed: &Sealed, suite: Suite, secret: &[u8]) -> Vec<u8> {
     plaintext
 }
 
-fn open_packets(sealed: &Sealed, suite: Suite, secret: &[u8]) -> Vec<u8> {
+fn open_packets(packets: &[Vec<u8>], suite: Suite, secret: &[u8]) -> Vec<u8> {
     let (mut plaintext, mut pieces) = (Vec::new(), Reorder::default());
-    for packet in sealed.pieces.iter().flat_map(|bytes| quic::packets(bytes)) {
+    for packet in packets.iter().flat_map(|bytes| quic::packets(bytes)) {
         let payload =
             Keys::derive(suite, secret, quic::labels(packet.version)).and_then(|keys| keys.open(&packet));
         for (offset, data) in quic::crypto_frames(&payload.unwrap_or_default()) {
@@ -88,9 +98,9 @@ fn decompress(body: &[u8], over_limit: &mut bool) -> Option<Vec<u8>> {
         1 => Box::new(flate2::read::ZlibDecoder::new(compressed)),
         2 => Box::new(brotli_decompressor::Decompressor::new(compressed, 4096)),
         3 => {
-            let mut frame = ruzstd::decoding::FrameDecoder::new();
-            frame.set_max_window_size(MAX_ZSTD_WINDOW);
-            Box::new(ruzstd::decoding::StreamingDecoder::new_with_decoder(compressed, frame).ok()?)
+            let mut decoder = zstd::Decoder::with_buffer(compressed).ok()?;
+            decoder.window_log_max(MAX_ZSTD_WINDOW_BITS).ok()?;
+            Box::new(decoder)
         }
         _ => return None,
     };

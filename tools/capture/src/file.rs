@@ -1,7 +1,6 @@
-//! pcap and pcapng, gzipped or not, read as a stream.
+//! pcap and pcapng, read as a stream.
 
-use crate::{Item, Link, Micros, Packet, SECOND};
-use flate2::read::MultiGzDecoder;
+use crate::{Item, Link, Micros, Packet, SECOND, UnsupportedLink};
 use pcap_parser::{Block, PcapHeader, SecretsType, nom};
 use std::io::{self, Read};
 
@@ -10,28 +9,35 @@ const BUFFER: usize = 128 * 1024;
 /// Wireshark's own limit for a block.
 const MAX_BLOCK: usize = 16 * 1024 * 1024;
 const MAX_INTERFACES: usize = 65_536;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const OLD_PACKET_BLOCK: u32 = 2;
 const PCAPNG_MAGIC: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 
-/// Offsets count bytes of the capture after decompression.
+/// Why a capture could not be read to its end. Offsets count bytes of the capture after decompression.
 #[derive(Debug, thiserror::Error)]
 pub enum CaptureError {
+    /// It has no bytes.
     #[error("the file is empty")]
     Empty,
+    /// It does not begin as a capture does.
     #[error("not a pcap or pcapng capture")]
     NotACapture,
-    #[error("unsupported link type {0}")]
-    UnsupportedLink(String),
+    /// The file, or one of its interfaces, has a link type that is not read.
+    #[error(transparent)]
+    UnsupportedLink(#[from] UnsupportedLink),
+    /// It ends within a record.
     #[error("the capture is truncated: the record at byte offset {0} is cut short")]
     Truncated(u64),
+    /// A record makes no sense.
     #[error("the capture is damaged at byte offset {0}")]
     Damaged(u64),
+    /// The disk or the decompression failed.
     #[error("cannot read past byte offset {0}: {1}")]
     Read(u64, io::Error),
 }
 
+/// A capture that is being read.
 pub struct CaptureFile<R> {
-    input: Input<R>,
+    input: R,
     parser: Parser,
     buffer: Vec<u8>,
     filled: usize,
@@ -39,31 +45,31 @@ pub struct CaptureFile<R> {
     offset: u64,
 }
 
-type Rewound<R> = io::Chain<io::Cursor<Vec<u8>>, R>;
-
-enum Input<R> {
-    Plain(Rewound<R>),
-    Gzip(Box<MultiGzDecoder<Rewound<R>>>),
+/// Whether a file, once decompressed, begins as pcap or pcapng does.
+pub fn is_capture(start: &[u8]) -> bool {
+    start.starts_with(&PCAPNG_MAGIC)
+        || start.len() >= 4 && !matches!(pcap_parser::parse_pcap_header(start), Err(nom::Err::Error(_)))
 }
 
 impl<R: Read> CaptureFile<R> {
+    /// Checks the first bytes. The caller undoes any compression, with [`crate::decompress`].
     pub fn open(mut input: R) -> Result<Self, CaptureError> {
-        let mut magic = Vec::new();
-        input.by_ref().take(2).read_to_end(&mut magic).map_err(|error| CaptureError::Read(0, error))?;
-        let (is_gzip, input) = (magic == GZIP_MAGIC, io::Cursor::new(magic).chain(input));
-        let input =
-            if is_gzip { Input::Gzip(MultiGzDecoder::new(input).into()) } else { Input::Plain(input) };
-        Ok(Self { input, parser: Parser::default(), buffer: vec![0; BUFFER], filled: 0, offset: 0 })
+        let mut buffer = Vec::with_capacity(BUFFER);
+        match input.by_ref().take(PCAPNG_MAGIC.len() as u64).read_to_end(&mut buffer) {
+            Err(error) => Err(CaptureError::Read(0, error)),
+            Ok(0) => Err(CaptureError::Empty),
+            Ok(_) if !is_capture(&buffer) => Err(CaptureError::NotACapture),
+            Ok(filled) => {
+                buffer.resize(BUFFER, 0);
+                Ok(Self { input, parser: Parser::default(), buffer, filled, offset: 0 })
+            }
+        }
     }
 
     /// Reads once, and visits the items that this completes. Gives the number of bytes read, which
     /// is zero at the end. Items before an error are all visited.
     pub fn read_some(&mut self, mut visit: impl FnMut(Item<'_>)) -> Result<usize, CaptureError> {
         let Self { input, parser, buffer, filled, offset } = self;
-        let input: &mut dyn Read = match input {
-            Input::Plain(input) => input,
-            Input::Gzip(input) => input,
-        };
         let count = loop {
             match input.read(&mut buffer[*filled..]) {
                 Ok(0) => return parser.end(*offset, *filled).map(|()| 0),
@@ -95,7 +101,7 @@ impl<R: Read> CaptureFile<R> {
 }
 
 struct Interface {
-    link: Result<Link, String>,
+    link: Result<Link, UnsupportedLink>,
     ticks_per_second: u64,
     offset_seconds: i64,
 }
@@ -116,7 +122,7 @@ struct Parser {
     /// For the blocks that carry no time.
     latest: Micros,
     /// A link type whose packets were passed over.
-    skipped_link: Option<String>,
+    skipped_link: Option<UnsupportedLink>,
 }
 
 /// The bytes after a record, and the record if it is of interest.
@@ -139,7 +145,15 @@ impl Parser {
                 let micros =
                     if header.is_nanosecond_precision() { frame.ts_usec / 1000 } else { frame.ts_usec };
                 let time = i64::from(frame.ts_sec) * SECOND + i64::from(micros);
-                Ok(Some((rest, Some(Item::Packet(Packet { time, link: *link, bytes: frame.data })))))
+                Ok(Some((
+                    rest,
+                    Some(Item::Packet(Packet {
+                        time,
+                        link: *link,
+                        bytes: frame.data,
+                        is_cut: frame.origlen > frame.caplen,
+                    })),
+                )))
             }
             Format::Pcapng => {
                 // The library subtracts the frame's twelve bytes from the length without checking.
@@ -152,7 +166,6 @@ impl Parser {
                 let Some((rest, block)) = whole(parse(input), damaged)? else { return Ok(None) };
                 Ok(Some((rest, self.block(block).ok_or_else(damaged)?)))
             }
-            Format::Unknown if input.len() < PCAPNG_MAGIC.len() => Ok(None),
             Format::Unknown if input.starts_with(&PCAPNG_MAGIC) => {
                 self.format = Format::Pcapng;
                 Ok(Some((input, None)))
@@ -160,7 +173,7 @@ impl Parser {
             Format::Unknown => {
                 let header = whole(pcap_parser::parse_pcap_header(input), || CaptureError::NotACapture)?;
                 let Some((rest, header)) = header else { return Ok(None) };
-                let link = Link::from_number(header.network.0).map_err(CaptureError::UnsupportedLink)?;
+                let link = Link::from_number(header.network.0, header.is_bigendian())?;
                 self.format = Format::Pcap(header, link);
                 Ok(Some((rest, None)))
             }
@@ -169,12 +182,20 @@ impl Parser {
 
     /// `None` when the block contradicts those before it.
     fn block<'a>(&mut self, block: Block<'a>) -> Option<Option<Item<'a>>> {
-        let (interface, ticks, bytes, length) = match block {
+        let (interface, ticks, bytes, [length, original]) = match block {
             Block::EnhancedPacket(packet) => {
                 let ticks = u64::from(packet.ts_high) << 32 | u64::from(packet.ts_low);
-                (packet.if_id, Some(ticks), packet.data, packet.caplen)
+                (packet.if_id, Some(ticks), packet.data, [packet.caplen, packet.origlen])
             }
-            Block::SimplePacket(packet) => (0, None, packet.data, packet.origlen),
+            Block::SimplePacket(packet) => (0, None, packet.data, [packet.origlen; 2]),
+            Block::Unknown(block) if self.is_old_packet(block.block_type) => {
+                let (header, bytes) = block.data.split_first_chunk::<20>()?;
+                let word = if self.big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+                let [pair, high, low, length, original] =
+                    std::array::from_fn(|at| word(header.as_chunks().0[at]));
+                let interface = if self.big_endian { pair >> 16 } else { pair & 0xffff };
+                (interface, Some(u64::from(high) << 32 | u64::from(low)), bytes, [length, original])
+            }
             Block::SectionHeader(section) => {
                 self.big_endian = section.big_endian();
                 self.interfaces.clear();
@@ -182,9 +203,14 @@ impl Parser {
             }
             Block::InterfaceDescription(interface) => {
                 self.interfaces.push(Interface {
-                    link: Link::from_number(interface.linktype.0),
+                    link: Link::from_number(interface.linktype.0, self.big_endian),
                     ticks_per_second: ticks_per_second(interface.if_tsresol)?,
-                    offset_seconds: interface.if_tsoffset,
+                    // The library reads this as little-endian in any file.
+                    offset_seconds: if self.big_endian {
+                        interface.if_tsoffset.swap_bytes()
+                    } else {
+                        interface.if_tsoffset
+                    },
                 });
                 return (self.interfaces.len() <= MAX_INTERFACES).then_some(None);
             }
@@ -202,23 +228,25 @@ impl Parser {
             self.latest = seconds * SECOND + micros as i64;
         }
         let bytes = bytes.get(..length as usize).unwrap_or(bytes);
-        match &interface.link {
-            Ok(link) => Some(Some(Item::Packet(Packet { time: self.latest, link: *link, bytes }))),
-            Err(name) => {
-                self.skipped_link.get_or_insert_with(|| name.clone());
+        let is_cut = original as usize > bytes.len();
+        match interface.link {
+            Ok(link) => Some(Some(Item::Packet(Packet { time: self.latest, link, bytes, is_cut }))),
+            Err(link) => {
+                self.skipped_link.get_or_insert(link);
                 Some(None)
             }
         }
     }
 
+    /// The library gives an unknown block's type as little-endian in any file.
+    fn is_old_packet(&self, kind: u32) -> bool {
+        OLD_PACKET_BLOCK == if self.big_endian { kind.swap_bytes() } else { kind }
+    }
+
     fn end(&mut self, offset: u64, left_over: usize) -> Result<(), CaptureError> {
-        match (&self.format, left_over) {
-            (Format::Unknown, 0) => Err(CaptureError::Empty),
-            (Format::Unknown, ..4) => Err(CaptureError::NotACapture),
-            (_, 1..) => Err(CaptureError::Truncated(offset)),
-            (_, 0) => {
-                self.skipped_link.take().map_or(Ok(()), |name| Err(CaptureError::UnsupportedLink(name)))
-            }
+        match left_over {
+            1.. => Err(CaptureError::Truncated(offset)),
+            0 => self.skipped_link.take().map_or(Ok(()), |link| Err(link.into())),
         }
     }
 }

@@ -91,7 +91,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
         batch.extend(tracker.finished().drain(..));
         goes_on
     })?;
-    session.summarize(tracker.limits_hit());
+    session.summarize(&tracker);
     captured.with_context(name)?;
     let (received, dropped) = interface.counts()?;
     message(&format!("{received} packets received, {dropped} dropped"));

@@ -5,8 +5,8 @@ use crate::{
     output, session,
 };
 use anyhow::{Context, Result};
-use leafscore_capture::{CaptureFile, Connection, Item, Tracker, pipeline::BATCH};
-use std::{fs::File, io::BufReader, path::PathBuf, process::ExitCode};
+use leafscore_capture::{CaptureFile, Connection, Item, Tracker, decompress, pipeline::BATCH};
+use std::{fs::File, path::PathBuf, process::ExitCode};
 
 /// Capture bytes after which a batch is handed on, however few its connections.
 const BATCH_BYTES: usize = 8 * 1024 * 1024;
@@ -17,7 +17,7 @@ const MOST_USEFUL_THREADS: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// pcap or pcapng files, gzipped or not, or folders of them. "-", or none, reads standard input
+    /// pcap or pcapng files, plain or as gzip, zstd or xz, or folders of them. "-", or none, reads standard input
     files: Vec<PathBuf>,
 
     /// Worker threads. The output is the same for any number [default: one for each physical core, up to 4]
@@ -41,15 +41,14 @@ pub fn run(options: Options) -> Result<ExitCode> {
     let mut tracker = Tracker::default();
     for path in &options.keylog {
         let name = || path.display().to_string();
-        if tracker.add_secrets(BufReader::new(File::open(path).with_context(name)?)).with_context(name)? == 0
-        {
+        if tracker.add_secrets(File::open(path).with_context(name)?).with_context(name)? == 0 {
             output::message(&format!("{}: it has no TLS 1.3 handshake secret, so it opens nothing", name()));
         }
     }
 
     let mut captures = Captures { inputs, tracker, open: None };
     session.run(threads, false, &mut |batch| captures.fill(batch))?;
-    session.summarize(captures.tracker.limits_hit());
+    session.summarize(&captures.tracker);
     session.engine.save()?;
     Ok(if captures.inputs.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -87,7 +86,9 @@ impl Captures {
         let Some((path, file)) = &mut self.open else {
             let (path, input) = self.inputs.open_next()?;
             self.tracker.start_file();
-            self.open = CaptureFile::open(input)
+            self.open = decompress(input)
+                .map_err(anyhow::Error::from)
+                .and_then(|input| Ok(CaptureFile::open(input)?))
                 .map_err(|error| self.inputs.fail(&path, error))
                 .ok()
                 .map(|file| (path, file));

@@ -6,7 +6,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use leafscore_analyst::report::Traffic;
-use leafscore_capture::{Connection, SECOND, pipeline};
+use leafscore_capture::{Connection, SECOND, Tracker, pipeline};
 use leafscore_core::{Hidden, Observation};
 use leafscore_engine::{Counter, Engine};
 use leafscore_records::{Record, Scorer};
@@ -100,7 +100,7 @@ impl Session {
         page.map_or(Ok(()), |(traffic, _)| self.report.write(|| traffic.page()))
     }
 
-    pub fn summarize(&self, other_limits: u64) {
+    pub fn summarize(&self, tracker: &Tracker) {
         if self.quiet {
             return;
         }
@@ -120,15 +120,19 @@ impl Session {
             count(Counter::Benign),
             count(Counter::Unscored),
         );
+        if count(Counter::Connections) == 0 {
+            summary = "0 connections: no packet held a TLS, DTLS or QUIC hello that could be read".into();
+        }
         let hidden = list(&mut Hidden::ALL.iter().map(|&why| (count(why.into()), why.code())));
         let others = [
             (count(Counter::Remembered), "remembered"),
             (count(Counter::Allowed), "allowed"),
-            (count(Counter::LimitsHit) + other_limits, "limits hit"),
+            (count(Counter::LimitsHit) + tracker.limits_hit(), "limits hit"),
         ];
         for (label, part) in [("; hidden: ", hidden), ("; ", list(&mut others.into_iter()))] {
             summary.extend([label, &part].into_iter().filter(|_| !part.is_empty()));
         }
+        output::message(&tracker.tally().to_string());
         output::message(&summary);
     }
 }

@@ -1,6 +1,6 @@
 //! Reassembles fragmented IP packets.
 
-use crate::{Micros, SECOND, decode::Addresses};
+use crate::{Micros, SECOND, segment::Path};
 use leafscore_wire::Reorder;
 use schnellru::{ByLength, LruMap};
 
@@ -23,7 +23,7 @@ struct Pending {
     length: Option<u64>,
 }
 
-pub struct Fragments(LruMap<(Addresses, u32), Pending>);
+pub struct Fragments(LruMap<(Path, u32), Pending>);
 
 impl Default for Fragments {
     fn default() -> Self {
@@ -33,14 +33,8 @@ impl Default for Fragments {
 
 impl Fragments {
     /// Gives the packet's payload once it is whole.
-    pub fn add(
-        &mut self,
-        time: Micros,
-        addresses: Addresses,
-        fragment: &Fragment,
-        bytes: &[u8],
-    ) -> Option<Vec<u8>> {
-        let key = (addresses, fragment.id);
+    pub fn add(&mut self, time: Micros, path: Path, fragment: &Fragment, bytes: &[u8]) -> Option<Vec<u8>> {
+        let key = (path, fragment.id);
         let fresh = || Pending { began: time, ..Pending::default() };
         let pending = self.0.get_or_insert(key, fresh)?;
         if (time - pending.began).abs() > TIMEOUT

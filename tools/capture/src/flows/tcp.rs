@@ -18,9 +18,11 @@ pub struct Stream {
     /// and the bytes that would then have to be read again.
     provisional: Option<(u64, Vec<u8>)>,
     /// The offset of the FIN.
-    pub end: Option<u64>,
+    end: Option<u64>,
     /// How far the receiver says that it has got.
-    pub acknowledged: u64,
+    acknowledged: u64,
+    /// The furthest that it had got when it sent bytes of its own.
+    answered: u64,
 }
 
 impl Stream {
@@ -30,6 +32,7 @@ impl Stream {
             provisional: (!has_syn).then(|| (ORIGIN, Vec::new())),
             end: None,
             acknowledged: 0,
+            answered: 0,
         }
     }
 
@@ -60,9 +63,24 @@ impl Stream {
         }
     }
 
-    /// Bytes that the receiver has got and the capture has not shown. A FIN counts as none.
+    pub fn acknowledge(&mut self, offset: u64, with_bytes: bool) {
+        self.acknowledged = offset;
+        if with_bytes && offset < self.pieces.next_offset() + MAX_HELD as u64 {
+            self.answered = self.answered.max(offset);
+        }
+    }
+
+    /// Takes a FIN. One that lies behind what was read is a stray.
+    pub fn end_at(&mut self, offset: u64) {
+        if offset >= self.pieces.next_offset() && !self.has_ended() {
+            self.end = Some(offset);
+        }
+    }
+
+    /// Bytes that the receiver has answered and the capture has not shown. A FIN counts as none.
     pub fn missing(&self) -> u64 {
-        self.acknowledged.min(self.end.unwrap_or(u64::MAX)).saturating_sub(self.pieces.next_offset())
+        let fin = self.end.is_some_and(|end| end + 1 == self.answered);
+        self.answered.saturating_sub(self.pieces.next_offset() + u64::from(fin))
     }
 
     pub fn is_untouched(&self) -> bool {
@@ -70,7 +88,7 @@ impl Stream {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.end.is_some_and(|end| self.pieces.next_offset() >= end)
+        self.end == Some(self.pieces.next_offset())
     }
 
     pub fn memory(&self) -> usize {
