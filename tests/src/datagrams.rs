@@ -13,8 +13,12 @@ use leafscore_wire::{
 };
 use sha2::Sha256;
 
-const QUIC_1_SALT: &[u8] =
-    b"\x38\x76\x2c\xf7\xf5\x59\x34\xb3\x4d\x17\x9a\xe6\xa4\xc8\x0c\xad\xcc\xbb\x7f\x0a";
+/// A version's number and its salt.
+type Version = (u32, &'static [u8]);
+const DRAFT_29: Version =
+    (0xff00_001d, b"\xaf\xbf\xec\x28\x99\x93\xd2\x4c\x9e\x97\x86\xf1\x9c\x61\x11\xe0\x43\x90\xa8\x99");
+const QUIC_1: Version =
+    (1, b"\x38\x76\x2c\xf7\xf5\x59\x34\xb3\x4d\x17\x9a\xe6\xa4\xc8\x0c\xad\xcc\xbb\x7f\x0a");
 
 /// A DTLS handshake message as datagrams, each with at most `size` of its bytes.
 pub fn dtls_fragments(kind: u8, sequence: u16, body: &[u8], size: usize) -> Vec<Vec<u8>> {
@@ -54,23 +58,38 @@ pub fn quic_initial(
     offset: usize,
     data: &[u8],
 ) -> Vec<u8> {
+    initial(QUIC_1, connection_id, from_server, number, offset, data)
+}
+
+/// A client's first packet in a version from before the standard.
+pub fn quic_draft_initial(connection_id: &[u8], data: &[u8]) -> Vec<u8> {
+    initial(DRAFT_29, connection_id, false, 0, 0, data)
+}
+
+fn initial(
+    (version, salt): Version,
+    connection_id: &[u8],
+    from_server: bool,
+    number: u8,
+    offset: usize,
+    data: &[u8],
+) -> Vec<u8> {
     fn expand<const N: usize>(secret: &Hkdf<Sha256>, label: &str) -> [u8; N] {
         let mut output = [0; N];
         secret.expand(&expansion_info(label, N), &mut output).expect("the output is short");
         output
     }
     let varint = |value: usize| (0x4000 | value as u16).to_be_bytes();
-    let side: [u8; 32] = expand(
-        &Hkdf::new(Some(QUIC_1_SALT), connection_id),
-        if from_server { "server in" } else { "client in" },
-    );
+    let side: [u8; 32] =
+        expand(&Hkdf::new(Some(salt), connection_id), if from_server { "server in" } else { "client in" });
     let secret = Hkdf::from_prk(&side).expect("the secret is long enough");
 
     let mut payload = [&[6][..], &varint(offset), &varint(data.len()), data].concat();
     payload.resize(payload.len().max(1170), 0);
     let ids = if from_server { [&[][..], b"server"] } else { [connection_id, &[]] };
     let mut header = [
-        &[0xc0, 0, 0, 0, 1][..],
+        &[0xc0][..],
+        &version.to_be_bytes(),
         &prefixed(1, ids[0]),
         &prefixed(1, ids[1]),
         &[0],

@@ -16,6 +16,15 @@ fn block(kind: u32, body: &[u8], word: fn(u32) -> [u8; 4]) -> Vec<u8> {
 
 /// A section with one interface that counts nanoseconds, some other blocks, and the frames.
 pub fn pcapng(link_type: u16, others: &[u8], frames: &[Vec<u8>], big_endian: bool) -> Vec<u8> {
+    section(link_type, others, frames, big_endian, false)
+}
+
+/// Ethernet frames in the obsolete Packet Block, with their times counted from an `if_tsoffset`.
+pub fn old_pcapng(frames: &[Vec<u8>], big_endian: bool) -> Vec<u8> {
+    section(1, &[], frames, big_endian, true)
+}
+
+fn section(link_type: u16, others: &[u8], frames: &[Vec<u8>], big_endian: bool, is_old: bool) -> Vec<u8> {
     let word: fn(u32) -> [u8; 4] = if big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
     let pair = |first: u16, second: u16| {
         if big_endian {
@@ -25,11 +34,15 @@ pub fn pcapng(link_type: u16, others: &[u8], frames: &[Vec<u8>], big_endian: boo
         }
     };
     let section = block(0x0a0d_0d0a, &[word(0x1a2b_3c4d), pair(1, 0), [0xff; 4], [0xff; 4]].concat(), word);
-    let interface = block(1, &[pair(link_type, 0), word(0), pair(9, 1), [9, 0, 0, 0], [0; 4]].concat(), word);
+    let offset = if is_old { START as u32 } else { 0 };
+    let [first, second] = if big_endian { [0, offset] } else { [offset, 0] }.map(word);
+    let options = [pair(9, 1), [9, 0, 0, 0], pair(14, 8), first, second, [0; 4]];
+    let interface = block(1, &[&[pair(link_type, 0), word(0)], &options[..]].concat().concat(), word);
     let packets = frames.iter().zip(0..).flat_map(|(frame, number)| {
-        let (time, length) = (START as u64 * 1_000_000_000 + number * 50_000, frame.len() as u32);
+        let (time, length) =
+            ((START as u64 - u64::from(offset)) * 1_000_000_000 + number * 50_000, frame.len() as u32);
         block(
-            6,
+            if is_old { 2 } else { 6 },
             &[&[0, (time >> 32) as u32, time as u32, length, length].map(word).concat(), &frame[..]].concat(),
             word,
         )

@@ -4,11 +4,14 @@ use crate::{column, read, replay};
 use leafscore_core::{Hidden, Transport};
 use leafscore_tests::{
     certificates::{benign, malicious, of_shape},
-    datagrams::{dtls, dtls_fragments, quic, quic_initial},
+    datagrams::{dtls, dtls_fragments, quic, quic_draft_initial, quic_initial},
     net::{Capture, Flow},
     tls::{self, Hello},
 };
-use leafscore_wire::Side::{A, B};
+use leafscore_wire::{
+    Reader,
+    Side::{A, B},
+};
 use rand::seq::SliceRandom;
 
 #[test]
@@ -81,4 +84,23 @@ fn a_quic_retry_and_late_packets_give_one_record_and_a_new_connection_another() 
         .map(|record| (record["tls"]["sni"].as_str().unwrap(), record["tls"]["ja3s"].is_object()))
         .collect();
     assert_eq!(seen, [("a.example", true), ("b.example", true)]);
+}
+
+#[test]
+fn a_version_negotiation_that_keeps_the_connection_id_starts_the_hello_again() {
+    let [first, second] = [1, 2].map(|byte| Hello { random: [byte; 32], ..Hello::new(Some("a.example")) });
+    // The first attempt's hello never arrived whole, so none of it may stay.
+    let draft = quic_draft_initial(b"12345678", &tls::message(1, &first.with(21, &[0; 900]).body())[..60]);
+    let negotiation = [&[0x80, 0, 0, 0, 0, 0, 8][..], b"12345678", &[0, 0, 0, 1]].concat();
+    let mut reader = Reader::new(Transport::Quic);
+    reader.keep_sealed();
+    let handshake_packet = [&[0xe0, 0, 0, 0, 1, 0, 0, 30][..], &[1; 30]].concat();
+    let turns =
+        [vec![(A, draft), (B, negotiation)], quic(&second, b"12345678", 1000), vec![(B, handshake_packet)]];
+    turns.concat().iter().for_each(|(side, datagram)| _ = reader.feed(*side, datagram));
+    let found = reader.finish().unwrap();
+    assert_eq!(
+        (found.handshake.sni(), found.sealed.unwrap().client_random),
+        (Some(&b"a.example"[..]), [2; 32])
+    );
 }

@@ -53,6 +53,21 @@ fn a_real_tls13_handshake_opens_with_each_suite() {
 
 /// Replays a handshake whose encrypted flight holds one compressed certificate.
 fn compressed(algorithm: u8, data: &[u8], key_log_secret: u8) -> Vec<serde_json::Value> {
+    let line = format!("\u{feff}{}", key_log_line(7, key_log_secret));
+    replay_sealed(
+        &Hello::new(None),
+        &tls::message(25, &[&[0, algorithm, 0, 0, 0], &prefixed(3, data)[..]].concat()),
+        &line,
+    )
+}
+
+fn key_log_line(random: u8, secret: u8) -> String {
+    let [random, secret] = [random, secret].map(|byte| const_hex::encode([byte; 32]));
+    format!("server_handshake_traffic_secret {random} {secret}\r\n")
+}
+
+/// Replays a handshake whose flight holds this message, under a secret of ones.
+fn replay_sealed(hello: &Hello, message: &[u8], key_log: &str) -> Vec<serde_json::Value> {
     let expand = |label, output: &mut [u8]| {
         hkdf::Hkdf::<sha2::Sha256>::from_prk(&[1; 32])
             .unwrap()
@@ -62,21 +77,25 @@ fn compressed(algorithm: u8, data: &[u8], key_log_secret: u8) -> Vec<serde_json:
     let (mut key, mut iv) = ([0; 16], [0; 12]);
     expand("key", &mut key);
     expand("iv", &mut iv);
-    let message = tls::message(25, &[&[0, algorithm, 0, 0, 0], &prefixed(3, data)[..]].concat());
-    let mut inner = [tls::message(8, &[0, 0]), message, vec![22, 0, 0]].concat();
+    let mut inner = [tls::message(8, &[0, 0]), message.into(), vec![22, 0, 0]].concat();
     let header = tls::record(23, &vec![0; inner.len() + 16])[..5].to_vec();
     Aes128Gcm::new(&key.into()).encrypt_in_place(&iv.into(), &header, &mut inner).unwrap();
 
-    let mut turns = tls::tls13(&Hello::new(None), 0);
+    let mut turns = tls::tls13(hello, 0);
     turns[1].1 = [tls::record(22, &tls::server_hello_13(&[9; 32])), header, inner].concat();
     let scratch = Scratch::with_capture(&Capture::of([turns]).bytes);
-    let line = format!(
-        "\u{feff}server_handshake_traffic_secret {} {}\r\n",
-        "07".repeat(32),
-        const_hex::encode([key_log_secret; 32])
-    );
-    scratch.write("keys", line);
+    scratch.write("keys", key_log);
     scratch.replay(&["--keylog", "keys"])
+}
+
+#[test]
+fn an_accepted_ech_opens_although_its_secret_goes_by_the_inner_random() {
+    let entry = [prefixed(3, &malicious()), vec![0, 0]].concat();
+    let message = tls::message(11, &[vec![0], prefixed(3, &entry)].concat());
+    let key_log: String =
+        [(20, 3), (21, 1), (22, 4)].map(|(random, secret)| key_log_line(random, secret)).concat();
+    let records = replay_sealed(&Hello::new(None).with(0xfe0d, &[0; 200]), &message, &key_log);
+    assert_eq!(column(&records, "certificate"), [sha1(&malicious())]);
 }
 
 fn zlib(bytes: &[u8]) -> Vec<u8> {

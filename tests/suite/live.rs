@@ -146,6 +146,24 @@ fn live_prints_records_as_they_happen_and_stops_cleanly() {
 }
 
 #[test]
+fn live_goes_on_after_a_warning_of_libpcap() {
+    let Some(network) = Network::new("warning") else { return };
+    // libpcap knows no header for this kind of hardware, and warns that it falls back on Linux's own.
+    let script = "import fcntl, struct; tun = open('/dev/net/tun', 'r+b', 0); \
+        fcntl.ioctl(tun, 0x400454ca, struct.pack('16sH22x', b'odd', 0x1001)); \
+        fcntl.ioctl(tun, 0x400454cd, 513); fcntl.ioctl(tun, 0x400454cb, 1)";
+    succeed(&mut network.on("sensor", Command::new("python3").args(["-c", script])));
+    succeed(&mut network.on("sensor", Command::new("ip").args(["link", "set", "odd", "up"])));
+    let live = network.start(
+        "sensor",
+        &network.scratch.leafscore(&["live", "-i", "odd"]),
+        "live.log",
+        "leafscore: ",
+    );
+    assert!(text(&network.scratch.read("live.log")).contains("listening") && live.stop("INT"));
+}
+
+#[test]
 fn suricata_alerts_on_af_packet_with_several_threads() {
     let Some(network) = Network::new("ids") else { return };
     network.bridge();

@@ -1,5 +1,7 @@
 //! TCP reassembly and the flow table.
 
+mod disturbances;
+
 use crate::{column, replay, sha1};
 use leafscore_tests::{
     certificates::{benign, malicious, of_shape},

@@ -43,8 +43,22 @@ impl Arrival<'_> {
     }
 }
 
-/// How badly a packet fits a flow: whether it is far off, how its tags differ, and by how many bytes.
-pub type Misfit = (bool, u8, u64);
+/// How badly a packet fits a flow. The fields are in order of weight.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Misfit {
+    is_far: bool,
+    pub tags: Tags,
+    /// From the sequence and acknowledgement numbers that were expected.
+    distance: u64,
+}
+
+/// A packet's VLANs and tunnels beside the flow's. Its two directions may have different ones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tags {
+    Same,
+    Unknown,
+    Other,
+}
 
 #[derive(Clone, Copy, Default)]
 struct Direction {
@@ -85,12 +99,13 @@ impl Flow {
         let Arrival { side, segment, time, file, .. } = *arrival;
         let [own, other] = [side, side.other()].map(|side| &self.directions[side as usize]);
         let scope = Some(segment.path.scope);
-        // The two directions of one connection may have different tags.
-        let strangeness = match own.scope {
-            None => u8::from(other.scope != scope),
-            known => 2 * u8::from(known != scope),
+        let tags = match own.scope {
+            None if other.scope == scope => Tags::Same,
+            None => Tags::Unknown,
+            known if known == scope => Tags::Same,
+            _ => Tags::Other,
         };
-        let is_elsewhere = strangeness == 2;
+        let (is_elsewhere, close) = (tags == Tags::Other, Misfit { is_far: false, tags, distance: 0 });
         if self.is_left_over(file, time) {
             return None;
         }

@@ -4,11 +4,10 @@
 //! addresses; a mirror port may show one connection twice; and a SYN may be a stray.
 
 use super::{
-    flow::{Arrival, Flow},
+    flow::{Arrival, Flow, Misfit, Tags},
     ledger::Ledger,
 };
 use crate::{Micros, segment::Ends};
-use std::cmp::Reverse;
 
 /// Connections that are followed at once between the same ends.
 const MAX_SHARING: usize = 64;
@@ -30,7 +29,10 @@ impl Slot {
         }
         let misfits =
             self.flows().enumerate().filter_map(|(at, flow)| Some((at, flow.misfit(ledger, arrival)?)));
-        let mut place = match misfits.min_by_key(|&(at, misfit)| (misfit, Reverse(at))) {
+        // Of equals the newest is meant, but connections get their first answers in turn.
+        let rank =
+            |&(at, misfit): &(usize, Misfit)| (misfit, if misfit.tags == Tags::Unknown { at } else { !at });
+        let mut place = match misfits.min_by_key(rank) {
             Some((place, _)) => place,
             None if arrival.is_bare() => return,
             None => self.open(ledger, arrival),
