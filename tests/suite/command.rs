@@ -4,7 +4,7 @@ use crate::{column, replay, sha1};
 use leafscore_tests::{
     certificates::{benign, malicious, mint},
     net::{Capture, Flow, MSS},
-    pcapng::pcapng,
+    pcapng::{old_pcapng, pcapng},
     programs::{Background, Scratch, eventually, json_lines, root, succeed, text},
     tls,
 };
@@ -42,7 +42,11 @@ fn every_container_gives_the_same_records() {
         pcapng(1, &[], &frames, false),
         pcapng(1, &[], &frames, true),
         gzip(&pcapng(1, &[], &frames, false)),
+        old_pcapng(&frames, false),
+        old_pcapng(&frames, true),
         halves,
+        [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x50], &((pcap.len() as u32) << 3 | 1).to_le_bytes()[..3], &pcap]
+            .concat(),
     ] {
         let scratch = Scratch::with_capture(&file);
         assert_eq!(scratch.replay(&[]), expected);
@@ -87,7 +91,7 @@ fn a_bad_file_is_named_and_the_others_are_read() {
         (
             "block.pcapng",
             &pcapng(1, &[9, 0, 0, 0, 8, 0, 0, 0, 0, 0, 0, 0], &[], false),
-            "the capture is damaged at byte offset 60",
+            "the capture is damaged at byte offset 72",
         ),
         ("usb.pcapng", &pcapng(220, &[], &[vec![0; 64]], false), "unsupported link type 220"),
         ("huge.pcap", &huge_record, "the capture is damaged at byte offset 24"),
@@ -114,6 +118,40 @@ fn min_score_keeps_only_scores_that_reach_it() {
     let scratch = Scratch::with_capture(&two_connections().connect(&tls::resumed(None)).bytes);
     assert_eq!(column(&scratch.replay(&["--min-score", "90"]), "verdict"), ["malicious"]);
     assert_eq!(column(&scratch.replay(&["--min-score", "0"]), "verdict"), ["benign", "malicious"]);
+    scratch.write("allow", sha1(&malicious()));
+    let options = ["--min-score", "90", "--allow-list", "allow", "--allowed"];
+    assert_eq!([4, 5].map(|count| scratch.replay(&options[..count]).len()), [0, 1]);
+}
+
+#[test]
+fn a_tunnel_shows_its_target() {
+    let tunnels =
+        [tls::CONNECT, &tls::CONNECT[1..], &[]].map(|preamble| tls::after(preamble, tls::resumed(None)));
+    let scratch = Scratch::with_capture(&Capture::of(tunnels).bytes);
+    let records = scratch.replay(&[]);
+    let targets: Vec<_> = records.iter().map(|record| record["tls"]["tunnel"].as_str()).collect();
+    assert_eq!(targets, [Some("far.example:443"), Some(""), None]);
+    let table = text(&succeed(&mut scratch.leafscore(&["replay", "in.pcap", "--format", "table"])).stdout);
+    assert!(table.contains(" far.example:443 ") && table.contains("through 198.18.0.1:443"), "{table}");
+}
+
+#[test]
+fn a_report_survives_a_missing_capture_and_a_closed_pipe() {
+    let scratch =
+        Scratch::with_capture(&Capture::of((0..3000).map(|_| tls::showing(None, &malicious()))).bytes);
+    let mut command = scratch.leafscore(&["replay", "in.pcap", "--report", "case.html"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && text(&output.stderr).contains("3000 connections"));
+    let page = scratch.read("case.html");
+    assert!(text(&page).contains("AsyncRAT"));
+
+    scratch.write("notes.txt", "not a capture");
+    for input in ["missing.pcap", "notes.txt"] {
+        let output = scratch.leafscore(&["replay", input, "--report", "case.html"]).output().unwrap();
+        assert!(!output.status.success() && scratch.read("case.html") == page, "{input}");
+    }
 }
 
 #[test]

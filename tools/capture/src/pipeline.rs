@@ -17,19 +17,19 @@ const ORDER_WINDOW_BYTES: usize = 32 * 1024 * 1024;
 /// Fills a batch, and says whether more will follow.
 pub type Source<'a> = dyn FnMut(&mut Vec<Connection>) -> bool + Send + 'a;
 
-/// Each thread's worker, made by `worker`, turns connections into results. `write` gets `None`
+/// `work` runs on any thread, in any order. `write` gets each connection with its result, and `None`
 /// after each batch, when more may be a while.
-pub fn run<T: Send, W: FnMut(Connection) -> T>(
+pub fn run<T: Send>(
     threads: usize,
     is_live: bool,
     read: &mut Source<'_>,
-    worker: impl Fn() -> W + Sync,
-    mut write: impl FnMut(Option<T>) -> io::Result<()> + Send,
+    work: impl Fn(&Connection) -> T + Sync,
+    mut write: impl FnMut(Option<(Connection, T)>) -> io::Result<()> + Send,
 ) -> io::Result<()> {
     let mut window =
         Window { write: &mut write, is_open: is_live, next: 0, waiting: VecDeque::new(), bytes: 0 };
-    let lane = |(reader, writer): (Relay<&mut Source<'_>>, Relay<&mut Window<'_, T>>)| {
-        let (mut work, mut batch, mut results) = (worker(), Vec::new(), Vec::new());
+    let lane = |(reader, writer): (Relay<&mut Source<'_>>, Relay<&mut Window<'_, (Connection, T)>>)| {
+        let (mut batch, mut results) = (Vec::new(), Vec::new());
         // When one thread ends, the next finds its channel closed, and so on round the ring.
         for read in &reader.from_previous {
             let is_last = !read(&mut batch);
@@ -38,7 +38,8 @@ pub fn run<T: Send, W: FnMut(Connection) -> T>(
             }
             results.extend(batch.drain(..).map(|mut connection| {
                 connection.decrypt();
-                (connection.order, connection.handshake.memory(), work(connection))
+                let result = work(&connection);
+                (connection.order, connection.handshake.memory(), (connection, result))
             }));
             let Ok(window) = writer.from_previous.recv() else { break };
             results.drain(..).try_for_each(|(order, bytes, result)| window.put(order, bytes, result))?;

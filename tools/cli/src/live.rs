@@ -47,7 +47,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
     const DRAIN: Duration = Duration::from_millis(200);
     const REPORT_DROPS_EVERY: Duration = Duration::from_secs(60);
 
-    let session = session::Session::start(&options.session)?;
+    let mut session = session::Session::start(&options.session)?;
     let name = || options.interface.clone();
     let mut interface =
         Interface::open(&options.interface, options.filter.as_deref(), !options.no_promiscuous)
@@ -92,6 +92,8 @@ pub fn run(options: Options) -> Result<ExitCode> {
         goes_on
     })?;
     session.summarize(&tracker);
+    let problems = captured.as_ref().err().map(ToString::to_string);
+    session.write_report(vec![name()], problems.into_iter().collect())?;
     captured.with_context(name)?;
     let (received, dropped) = interface.counts()?;
     message(&format!("{received} packets received, {dropped} dropped"));

@@ -6,7 +6,12 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use leafscore_capture::{CaptureFile, Connection, Item, Tracker, decompress, pipeline::BATCH};
-use std::{fs::File, path::PathBuf, process::ExitCode};
+use std::{
+    fmt::Display,
+    fs::File,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 /// Capture bytes after which a batch is handed on, however few its connections.
 const BATCH_BYTES: usize = 8 * 1024 * 1024;
@@ -36,7 +41,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
     // Two threads of one core would finish little sooner, at twice the cost.
     let cores = std::thread::available_parallelism().map_or(1, usize::from).min(num_cpus::get_physical());
     let threads = options.threads.map_or(cores.min(MOST_USEFUL_THREADS), usize::from);
-    let session = session::Session::start(&options.session)?;
+    let mut session = session::Session::start(&options.session)?;
     let inputs = Inputs::find(&options.files)?;
     let mut tracker = Tracker::default();
     for path in &options.keylog {
@@ -46,10 +51,16 @@ pub fn run(options: Options) -> Result<ExitCode> {
         }
     }
 
-    let mut captures = Captures { inputs, tracker, open: None };
+    let mut captures = Captures { inputs, tracker, open: None, names: Vec::new(), problems: Vec::new() };
     session.run(threads, false, &mut |batch| captures.fill(batch))?;
     session.summarize(&captures.tracker);
     session.engine.save()?;
+    let unopened = captures.inputs.failures - captures.problems.len();
+    captures.problems.extend((unopened > 0).then(|| format!("{unopened} of the inputs could not be opened")));
+    captures
+        .problems
+        .extend(Some(captures.tracker.tally()).filter(|tally| tally.has_losses()).map(ToString::to_string));
+    session.write_report(captures.names, captures.problems)?;
     Ok(if captures.inputs.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -57,6 +68,9 @@ struct Captures {
     inputs: Inputs,
     tracker: Tracker,
     open: Option<(PathBuf, CaptureFile<Input>)>,
+    /// What was read, and what went wrong with it, for the report.
+    names: Vec<String>,
+    problems: Vec<String>,
 }
 
 impl Captures {
@@ -89,7 +103,7 @@ impl Captures {
             self.open = decompress(input)
                 .map_err(anyhow::Error::from)
                 .and_then(|input| Ok(CaptureFile::open(input)?))
-                .map_err(|error| self.inputs.fail(&path, error))
+                .map_err(|error| self.fail(&path, error))
                 .ok()
                 .map(|file| (path, file));
             return Some(0);
@@ -102,8 +116,19 @@ impl Captures {
                 }
             }
         });
-        let count = outcome.map_err(|error| self.inputs.fail(path, error)).unwrap_or(0);
-        self.open.take_if(|_| count == 0);
-        Some(count)
+        if let Ok(count @ 1..) = outcome {
+            return Some(count);
+        }
+        let (path, _) = self.open.take()?;
+        self.names.push(path.display().to_string());
+        if let Err(error) = outcome {
+            self.fail(&path, error);
+        }
+        Some(0)
+    }
+
+    fn fail(&mut self, path: &Path, error: impl Display) {
+        self.problems.push(format!("{}: {error}", path.display()));
+        self.inputs.fail(path, error);
     }
 }

@@ -2,20 +2,15 @@
 
 use crate::{
     engine_options::{self, EngineOptions},
-    output::{self, Format, eve, report, table},
+    output::{self, Format, Judged, printer::Printer, report},
 };
 use anyhow::{Context, Result};
 use leafscore_analyst::report::Traffic;
 use leafscore_capture::{Connection, SECOND, Tracker, pipeline};
-use leafscore_core::{Hidden, Observation};
+use leafscore_core::{Hidden, Observation, Verdict};
 use leafscore_engine::{Counter, Engine};
 use leafscore_records::{Record, Scorer};
-use std::{
-    io::{self, Write},
-    sync::Arc,
-};
-
-const OUTPUT_BUFFER: usize = 256 * 1024;
+use std::{io, sync::Arc};
 
 #[derive(clap::Args)]
 #[group(id = "session")]
@@ -28,6 +23,10 @@ pub struct Options {
     #[arg(long, value_name = "SCORE", value_parser = clap::value_parser!(u8).range(..=100))]
     min_score: Option<u8>,
 
+    /// With --min-score, also print the connections that an allow-list covers
+    #[arg(long)]
+    allowed: bool,
+
     /// Leave out the closing summary
     #[arg(long, short)]
     quiet: bool,
@@ -39,69 +38,66 @@ pub struct Options {
     engine: EngineOptions,
 }
 
-pub struct Session {
+pub struct Session<'a> {
     pub engine: Arc<Engine>,
-    format: Format,
-    min_score: Option<u8>,
-    quiet: bool,
-    report: report::Options,
+    options: &'a Options,
+    page: Option<(Traffic, Scorer)>,
 }
 
-impl Session {
-    pub fn start(options: &Options) -> Result<Self> {
-        let format = Format::or_default(options.format);
-        let mut settings = options.engine.settings()?;
-        settings.describe = Some(if format == Format::Eve { eve::describe } else { table::describe });
-        let engine = Arc::new(engine_options::start(settings)?);
-        Ok(Self {
-            engine,
-            format,
-            min_score: options.min_score,
-            quiet: options.quiet,
-            report: options.report.clone(),
-        })
+impl Options {
+    fn shows(&self, verdict: &Verdict) -> bool {
+        self.min_score.is_none()
+            || verdict.score >= self.min_score && (self.allowed || verdict.allowed.is_none())
+    }
+}
+
+impl<'a> Session<'a> {
+    pub fn start(options: &'a Options) -> Result<Self> {
+        let engine = Arc::new(engine_options::start(options.engine.settings()?)?);
+        let page = options.report.is_wanted().then(|| (Traffic::default(), Scorer::new(engine.clone())));
+        Ok(Self { engine, options, page })
     }
 
-    pub fn run(&self, threads: usize, is_live: bool, read: &mut pipeline::Source<'_>) -> Result<()> {
-        let worker = || {
-            let mut formatter = eve::Formatter::default();
-            move |connection: Connection| {
-                let assessment = self.engine.assess(&observe(&connection));
-                let line = (self.format == Format::Eve)
-                    .then(|| formatter.start(&connection, assessment.entry.as_deref()));
-                (connection, assessment, line.unwrap_or_default())
-            }
-        };
-        let mut pending = Vec::with_capacity(OUTPUT_BUFFER);
-        let mut has_header = self.format != Format::Table;
-        let flush = |pending: &mut Vec<u8>| io::stdout().write_all(pending).map(|()| pending.clear());
-        let mut page =
-            self.report.is_wanted().then(|| (Traffic::default(), Scorer::new(self.engine.clone())));
-        let written = pipeline::run(threads, is_live, read, worker, |result| {
-            let Some((connection, assessment, line)) = result else { return flush(&mut pending) };
-            let entry = assessment.entry.clone().filter(|_| self.format == Format::Table);
-            let verdict = self.engine.conclude(assessment, &observe(&connection)).verdict;
-            if let Some((traffic, scorer)) = &mut page {
-                traffic.add(scorer, &Record::of_connection(&connection), &verdict);
-            }
-            if verdict.score < self.min_score {
+    pub fn run(&mut self, threads: usize, is_live: bool, read: &mut pipeline::Source<'_>) -> Result<()> {
+        let Self { engine, options, page } = self;
+        let mut printer = Some(Printer::new(Format::or_default(options.format)));
+        let assess = |connection: &Connection| engine.assess(&observe(connection));
+        let written = pipeline::run(threads, is_live, read, assess, |result| {
+            let outcome = match result {
+                None => printer.as_mut().map_or(Ok(()), Printer::flush),
+                Some((connection, assessment)) => {
+                    let leaf_sha1 = assessment.entry.as_ref().map(|entry| entry.leaf.sha1);
+                    let verdict = &engine.conclude(assessment, &observe(&connection)).verdict;
+                    if let Some((traffic, scorer)) = page {
+                        traffic.add(scorer, &Record::of_connection(&connection), verdict);
+                    }
+                    let Connection { time, client, server, ref handshake, .. } = connection;
+                    let judged = Judged { time, client, server, handshake, leaf_sha1, verdict };
+                    let printer = printer.as_mut().filter(|_| options.shows(verdict));
+                    printer.map_or(Ok(()), |printer| printer.print(&judged))
+                }
+            };
+            // The report is still wanted when the reader of the pipe has seen enough.
+            if page.is_some()
+                && outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+            {
+                printer = None;
                 return Ok(());
             }
-            if !std::mem::replace(&mut has_header, true) {
-                table::header(&mut pending)?;
-            }
-            match self.format {
-                Format::Eve => eve::finish(&mut pending, &line, &verdict)?,
-                Format::Table => table::row(&mut pending, &connection, entry.as_deref(), &verdict)?,
-            }
-            if pending.len() >= OUTPUT_BUFFER { flush(&mut pending) } else { Ok(()) }
+            outcome
         });
-        written.context("cannot write the results")?;
-        page.map_or(Ok(()), |(traffic, _)| self.report.write(|| traffic.page()))
+        written.context("cannot write the results")
+    }
+
+    /// Writes the report, if one is wanted, given what was read and what could not be.
+    pub fn write_report(self, inputs: Vec<String>, problems: Vec<String>) -> Result<()> {
+        let Some((mut traffic, _)) = self.page else { return Ok(()) };
+        traffic.cover(inputs, problems);
+        self.options.report.write(|| traffic.page())
     }
 
     pub fn summarize(&self, tracker: &Tracker) {
-        if self.quiet {
+        if self.options.quiet {
             return;
         }
         let count = |counter| self.engine.counters.get(counter);

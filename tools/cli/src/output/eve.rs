@@ -1,201 +1,166 @@
 //! Records shaped like Suricata's `tls` event, spelled as Suricata spells them.
-//!
-//! A line is put together from pieces, so that those that repeat are rendered once.
 
-use super::json::{colon_hex, key, number, plain, text};
+use super::{json::Object, memo::Memo};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use leafscore_capture::{Connection, Micros, SECOND};
-use leafscore_core::{ClientHello, Transport, Verdict, ja3_hash, x509::Certificate};
-use leafscore_engine::Entry;
+use leafscore_capture::{Micros, SECOND};
+use leafscore_core::{ClientHello, Handshake, Route, Transport, Verdict, ja3_hash, x509::Certificate};
 use leafscore_records::{Evidence, Record};
 use sha1::{Digest, Sha1};
 use std::{
-    io::{self, Write},
     net::{IpAddr, SocketAddr},
     path::Path,
 };
 
-/// The members of the `tls` object that come from the certificate, each followed by a comma.
-pub fn describe(certificate: &Certificate<'_>) -> Vec<u8> {
-    let mut out = Vec::with_capacity(512);
-    text(&mut out, "subject", &certificate.subject.to_string());
-    text(&mut out, "issuerdn", &certificate.issuer.to_string());
-    colon_hex(&mut out, "serial", certificate.serial, const_hex::HEX_CHARS_UPPER);
-    for (key, time) in [("notbefore", certificate.not_before), ("notafter", certificate.not_after)] {
-        if let Some(time) = time.and_then(date_time) {
-            plain(&mut out, key, &[&time]);
-        }
-    }
-    out.shrink_to_fit();
-    out
-}
-
-/// Most hellos repeat, so their fingerprints are kept as text.
+/// Writes connections. Most certificates and hellos repeat, so their members are kept as text.
 #[derive(Default)]
 pub struct Formatter {
-    ja3: Memo,
-    ja4: Memo,
-    ja3s: Memo,
-}
-
-/// Texts by the numbers that they were made from. A new one takes its slot over.
-struct Memo {
-    slots: Vec<(Vec<u16>, Vec<u8>)>,
-    key: Vec<u16>,
-    hasher: ahash::RandomState,
-}
-
-impl Default for Memo {
-    fn default() -> Self {
-        Self { slots: vec![Default::default(); 256], key: Vec::new(), hasher: ahash::RandomState::new() }
-    }
-}
-
-impl Memo {
-    fn write(&mut self, out: &mut Vec<u8>, lists: &[&[u16]], render: impl FnOnce(&mut Vec<u8>)) {
-        self.key.clear();
-        for list in lists {
-            self.key.push(list.len() as u16);
-            self.key.extend_from_slice(list);
-        }
-        let slot = self.hasher.hash_one(&self.key) as usize % self.slots.len();
-        let (key, text) = &mut self.slots[slot];
-        if *key != self.key {
-            key.clone_from(&self.key);
-            text.clear();
-            render(text);
-        }
-        out.extend_from_slice(text);
-        // No real hello is this large, and the slots must not all grow to hold one.
-        if key.len() > 1024 {
-            self.slots[slot] = Default::default();
-        }
-    }
+    certificates: Memo,
+    hellos: Memo,
+    sorted_extensions: Vec<u16>,
 }
 
 impl Formatter {
-    /// A line up to where its verdict goes.
-    pub fn start(&mut self, connection: &Connection, entry: Option<&Entry>) -> Vec<u8> {
-        let Connection { time, client, server, handshake, .. } = connection;
+    /// Adds a connection's members to its line.
+    pub fn connection(&mut self, line: &mut Object<'_>, judged: &super::Judged<'_>) {
+        let super::Judged { time, client, server, handshake, leaf_sha1, verdict } = *judged;
         let is_tcp = handshake.transport == Transport::Tcp;
-        let mut line = Vec::with_capacity(768 + entry.map_or(0, |entry| entry.description.len()));
-        let out = &mut line;
-        out.push(b'{');
-        timestamp(out, *time);
-        plain(out, "event_type", &[b"tls"]);
-        endpoint(out, ["src_ip", "src_port"], client);
-        endpoint(out, ["dest_ip", "dest_port"], server);
-        plain(out, "proto", &[if is_tcp { b"TCP" } else { b"UDP" }]);
-        plain(out, "community_id", &[b"1:", &community_id(client, server, if is_tcp { 6 } else { 17 })]);
+        timestamp(line, time);
+        line.word("event_type", "tls");
+        endpoint(line, ["src_ip", "src_port"], &client);
+        endpoint(line, ["dest_ip", "dest_port"], &server);
+        line.word("proto", if is_tcp { "TCP" } else { "UDP" });
+        line.plain("community_id", |out| {
+            out.extend_from_slice(b"1:");
+            out.extend_from_slice(&community_id(&client, &server, if is_tcp { 6 } else { 17 }));
+        });
+        self.tls(&mut line.object("tls"), handshake, leaf_sha1);
+        line.value("leafscore", verdict);
+    }
 
-        out.extend_from_slice(b"\"tls\":{");
-        if let Some(entry) = entry {
-            out.extend_from_slice(&entry.description);
-            colon_hex(out, "fingerprint", &entry.leaf.sha1, const_hex::HEX_CHARS_LOWER);
+    fn tls(&mut self, tls: &mut Object<'_>, handshake: &Handshake, leaf_sha1: Option<[u8; 20]>) {
+        if let Some((der, sha1)) = handshake.chain.leaf().zip(leaf_sha1) {
+            self.certificates.write(tls, sha1, |tls| {
+                Certificate::parse(der).inspect(|certificate| describe(tls, certificate));
+                tls.plain("fingerprint", |out| colon_hex(out, &sha1, const_hex::HEX_CHARS_LOWER));
+            });
         }
         if let Some(sni) = handshake.sni() {
-            text(out, "sni", &String::from_utf8_lossy(sni));
+            tls.value("sni", &String::from_utf8_lossy(sni));
         }
         if let Some(hello) = &handshake.client {
-            let ClientHello {
-                version, ciphers, extensions, groups, point_formats, signature_algorithms, ..
-            } = hello;
-            self.ja3.write(out, &[version.as_slice(), ciphers, extensions, groups, point_formats], |out| {
-                fingerprint(out, "ja3", &hello.ja3())
-            });
+            let ClientHello { version, ciphers, extensions, groups, point_formats, .. } = hello;
+            let ja3 = (0u8, version, ciphers, extensions, groups, point_formats);
+            self.hellos.write(tls, ja3, |tls| fingerprint(tls, "ja3", &hello.ja3()));
 
-            let mut sorted = extensions.clone();
-            sorted.sort_unstable();
-            let others = [hello.highest_version.or(*version).unwrap_or_default(), handshake.transport as u16];
-            let alpn = hello.alpn.map(u16::from_be_bytes);
-            self.ja4.write(out, &[&others, alpn.as_slice(), ciphers, &sorted, signature_algorithms], |out| {
-                plain(out, "ja4", &[hello.ja4(handshake.transport).as_bytes()]);
-            });
+            self.sorted_extensions.clone_from(extensions);
+            self.sorted_extensions.sort_unstable();
+            let others = (handshake.transport as u8, hello.highest_version.or(*version), hello.alpn);
+            let ja4 = (1u8, others, ciphers, &self.sorted_extensions, &hello.signature_algorithms);
+            self.hellos.write(tls, ja4, |tls| tls.word("ja4", &hello.ja4(handshake.transport)));
         }
         if let Some(hello) = &handshake.server {
-            self.ja3s.write(out, &[&[hello.version, hello.cipher], &hello.extensions], |out| {
-                fingerprint(out, "ja3s", &hello.ja3s())
-            });
+            self.hellos.write(tls, (2u8, hello), |tls| fingerprint(tls, "ja3s", &hello.ja3s()));
         }
         let negotiated = handshake.server.as_ref().map(|hello| hello.negotiated);
-        version(out, negotiated.or((handshake.transport == Transport::Quic).then_some(0x0304)));
-        out.pop();
-        out.extend_from_slice(b"},\"leafscore\":");
-        line
+        version(tls, negotiated.or((handshake.transport == Transport::Quic).then_some(0x0304)));
+        tunnel(tls, &handshake.route);
     }
 }
 
 /// A record from a log or a file, with the names as its source spelled them.
-pub fn record(out: &mut Vec<u8>, path: &Path, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
-    out.push(b'{');
-    record.time.inspect(|&time| timestamp(out, time));
-    plain(out, "event_type", &[b"tls"]);
-    record.client.inspect(|client| endpoint(out, ["src_ip", "src_port"], client));
-    record.server.inspect(|server| endpoint(out, ["dest_ip", "dest_port"], server));
-    record.sensor.as_ref().inspect(|sensor| text(out, "host", sensor));
-    text(out, "file", &path.to_string_lossy());
+pub fn record(out: &mut Vec<u8>, path: &Path, record: &Record<'_>, verdict: &Verdict) -> std::io::Result<()> {
+    let line = &mut Object::line(out);
+    record.time.inspect(|&time| timestamp(line, time));
+    line.word("event_type", "tls");
+    record.client.inspect(|client| endpoint(line, ["src_ip", "src_port"], client));
+    record.server.inspect(|server| endpoint(line, ["dest_ip", "dest_port"], server));
+    record.sensor.as_ref().inspect(|sensor| line.value("host", sensor));
+    line.value("file", &path.to_string_lossy());
     for (name, value, usual) in [("line", record.line, 0), ("count", record.count, 1)] {
         if value != usual {
-            number(out, name, value);
+            line.value(name, &value);
         }
     }
-    out.extend_from_slice(b"\"tls\":{");
+    let mut tls = line.object("tls");
     match &record.evidence {
         Evidence::Whole(chain) => {
-            out.extend(chain.leaf().and_then(Certificate::parse).iter().flat_map(describe))
+            _ = chain.leaf().and_then(Certificate::parse).inspect(|leaf| describe(&mut tls, leaf))
         }
         Evidence::Fields(printed) => {
-            text(out, "subject", &printed.subject);
-            text(out, "issuerdn", &printed.issuer);
+            tls.value("subject", &printed.subject);
+            tls.value("issuerdn", &printed.issuer);
         }
         _ => {}
     }
-    record.id.as_ref().inspect(|id| text(out, "fingerprint", id));
-    record.sni.as_ref().inspect(|sni| text(out, "sni", sni));
-    out.pop_if(|last| *last == b',');
-    finish(out, b"},\"leafscore\":", verdict)
+    record.id.as_ref().inspect(|id| tls.value("fingerprint", id));
+    record.sni.as_ref().inspect(|sni| tls.value("sni", sni));
+    tunnel(&mut tls, &record.route);
+    drop(tls);
+    line.value("leafscore", verdict);
+    Ok(())
 }
 
-fn timestamp(out: &mut Vec<u8>, time: Micros) {
-    let seconds = date_time(time.div_euclid(SECOND)).unwrap_or(*b"0000-01-01T00:00:00");
-    plain(out, "timestamp", &[&seconds, b".", &digits::<6>(time.rem_euclid(SECOND)), b"+0000"]);
-}
-
-pub fn finish(out: &mut Vec<u8>, start: &[u8], verdict: &Verdict) -> io::Result<()> {
-    out.extend_from_slice(start);
-    serde_json::to_writer(&mut *out, verdict)?;
-    out.write_all(b"}\n")
-}
-
-fn endpoint(out: &mut Vec<u8>, [address_key, port_key]: [&str; 2], endpoint: &SocketAddr) {
-    key(out, address_key);
-    out.push(b'"');
-    match endpoint.ip() {
-        IpAddr::V4(address) => address.octets().into_iter().for_each(|octet| {
-            out.extend_from_slice(itoa::Buffer::new().format(octet).as_bytes());
-            out.push(b'.');
-        }),
-        // Suricata writes every digit.
-        IpAddr::V6(address) => address.segments().into_iter().for_each(|segment| {
-            out.extend_from_slice(const_hex::Buffer::<2>::new().format(&segment.to_be_bytes()).as_bytes());
-            out.push(b':');
-        }),
+/// The members of the `tls` object that come from the certificate.
+pub fn describe(tls: &mut Object<'_>, certificate: &Certificate<'_>) {
+    tls.value("subject", &certificate.subject.to_string());
+    tls.value("issuerdn", &certificate.issuer.to_string());
+    tls.plain("serial", |out| colon_hex(out, certificate.serial, const_hex::HEX_CHARS_UPPER));
+    for (name, time) in [("notbefore", certificate.not_before), ("notafter", certificate.not_after)] {
+        if let Some(time) = time.and_then(date_time) {
+            tls.plain(name, |out| out.extend_from_slice(&time));
+        }
     }
-    out.pop();
-    out.extend_from_slice(b"\",");
-    number(out, port_key, endpoint.port().into());
 }
 
-fn fingerprint(out: &mut Vec<u8>, name: &str, string: &str) {
-    key(out, name);
-    out.push(b'{');
-    plain(out, "hash", &[ja3_hash(string).as_bytes()]);
-    plain(out, "string", &[string.as_bytes()]);
-    out.pop();
-    out.extend_from_slice(b"},");
+/// Empty for a tunnel whose target is unknown.
+pub fn tunnel(tls: &mut Object<'_>, route: &Route) {
+    if let Route::Tunnel(target) = route {
+        tls.value("tunnel", &target.as_ref().map(ToString::to_string).unwrap_or_default());
+    }
 }
 
-fn version(out: &mut Vec<u8>, negotiated: Option<u16>) {
+pub fn timestamp(line: &mut Object<'_>, time: Micros) {
+    line.plain("timestamp", |out| {
+        out.extend_from_slice(&date_time(time.div_euclid(SECOND)).unwrap_or(*b"0000-01-01T00:00:00"));
+        out.push(b'.');
+        out.extend_from_slice(&digits::<6>(time.rem_euclid(SECOND)));
+        out.extend_from_slice(b"+0000");
+    });
+}
+
+pub fn endpoint(line: &mut Object<'_>, [address_name, port_name]: [&str; 2], endpoint: &SocketAddr) {
+    line.plain(address_name, |out| {
+        match endpoint.ip() {
+            IpAddr::V4(address) => address.octets().into_iter().for_each(|octet| {
+                out.extend_from_slice(itoa::Buffer::new().format(octet).as_bytes());
+                out.push(b'.');
+            }),
+            // Suricata writes every digit.
+            IpAddr::V6(address) => address.segments().into_iter().for_each(|segment| {
+                out.extend_from_slice(
+                    const_hex::Buffer::<2>::new().format(&segment.to_be_bytes()).as_bytes(),
+                );
+                out.push(b':');
+            }),
+        }
+        out.pop();
+    });
+    line.value(port_name, &endpoint.port());
+}
+
+fn colon_hex(out: &mut Vec<u8>, bytes: &[u8], alphabet: &[u8; 16]) {
+    let spell = |&byte: &u8| [alphabet[usize::from(byte >> 4)], alphabet[usize::from(byte & 15)], b':'];
+    out.extend(bytes.iter().flat_map(spell));
+    out.pop_if(|last| *last == b':');
+}
+
+fn fingerprint(tls: &mut Object<'_>, name: &str, string: &str) {
+    let mut object = tls.object(name);
+    object.word("hash", &ja3_hash(string));
+    object.word("string", string);
+}
+
+fn version(tls: &mut Object<'_>, negotiated: Option<u16>) {
     let name = match negotiated {
         None => "UNDETERMINED",
         Some(0x0300) => "SSLv3",
@@ -210,11 +175,11 @@ fn version(out: &mut Vec<u8>, negotiated: Option<u16>) {
         Some(draft @ 0xfb00..=0xfbff) => &format!("TLS 1.3 draft-{}-fb", draft & 0xff),
         Some(other) => &format!("{other:#06x}"),
     };
-    plain(out, "version", &[name.as_bytes()]);
+    tls.word("version", name);
 }
 
 /// As `2025-05-17T18:26:24`. The year 9999's last day is beyond `jiff::Timestamp`.
-fn date_time(seconds: i64) -> Option<[u8; 19]> {
+pub fn date_time(seconds: i64) -> Option<[u8; 19]> {
     let time = jiff::civil::date(1970, 1, 1)
         .at(0, 0, 0, 0)
         .checked_add(jiff::SignedDuration::from_secs(seconds))

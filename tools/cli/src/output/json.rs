@@ -1,83 +1,112 @@
-//! JSON that is safe to read on a terminal. Each member is written with the comma after it.
+//! JSON that is safe to read on a terminal.
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, ser::Formatter};
+use std::io::{self, Write};
 
-#[inline]
-pub fn key(out: &mut Vec<u8>, name: &str) {
-    out.push(b'"');
-    out.extend_from_slice(name.as_bytes());
-    out.extend_from_slice(b"\":");
+/// An object that is being written. It puts in the commas, and closes itself when dropped.
+pub struct Object<'a> {
+    out: &'a mut Vec<u8>,
+    is_empty: bool,
+    end: &'static [u8],
 }
 
-/// A string that we made, and that needs no escapes.
-#[inline(always)]
-pub fn plain(out: &mut Vec<u8>, name: &str, parts: &[&[u8]]) {
-    key(out, name);
-    out.push(b'"');
-    parts.iter().for_each(|part| out.extend_from_slice(part));
-    out.extend_from_slice(b"\",");
-}
-
-/// A string from the wire.
-pub fn text(out: &mut Vec<u8>, name: &str, value: &str) {
-    key(out, name);
-    json_text(out, value);
-    out.push(b',');
-}
-
-/// JSON may be read on a terminal, so this also escapes the controls that JSON itself lets pass.
-fn json_text(out: &mut Vec<u8>, value: &str) {
-    let start = out.len();
-    serde_json::to_writer(&mut *out, value).expect("writing to memory cannot fail");
-    if value.bytes().fold(0, u8::max) < 0x7f {
-        return;
+impl<'a> Object<'a> {
+    /// An object on a line of its own.
+    pub fn line(out: &'a mut Vec<u8>) -> Self {
+        out.push(b'{');
+        Self { out, is_empty: true, end: b"}\n" }
     }
-    for letter in String::from_utf8_lossy(&out.split_off(start)).chars() {
-        if letter >= '\x7f' && letter.escape_debug().len() > 1 {
-            letter
-                .encode_utf16(&mut [0; 2])
-                .iter()
-                .for_each(|unit| out.extend(format!("\\u{unit:04x}").bytes()));
-        } else {
-            out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+
+    /// Members without braces, to be kept for [`Self::paste`].
+    pub fn part(out: &'a mut Vec<u8>) -> Self {
+        Self { out, is_empty: true, end: b"" }
+    }
+
+    #[inline]
+    pub fn paste(&mut self, part: &[u8]) {
+        if !part.is_empty() {
+            self.separate();
+            self.out.extend_from_slice(part);
+        }
+    }
+
+    #[inline]
+    pub fn object(&mut self, name: &str) -> Object<'_> {
+        self.key(name).push(b'{');
+        Object { out: self.out, is_empty: true, end: b"}" }
+    }
+
+    /// A string that we make, and that needs no escapes.
+    #[inline]
+    pub fn plain(&mut self, name: &str, write: impl FnOnce(&mut Vec<u8>)) {
+        self.key(name).push(b'"');
+        write(self.out);
+        self.out.push(b'"');
+    }
+
+    /// A fixed word, or other text that needs no escapes.
+    #[inline]
+    pub fn word(&mut self, name: &str, word: &str) {
+        self.plain(name, |out| out.extend_from_slice(word.as_bytes()));
+    }
+
+    /// Any value: a number, text from the wire, a verdict.
+    #[inline]
+    pub fn value(&mut self, name: &str, value: &(impl Serialize + ?Sized)) {
+        write(self.key(name), value);
+    }
+
+    #[inline]
+    fn key(&mut self, name: &str) -> &mut Vec<u8> {
+        self.separate();
+        self.out.push(b'"');
+        self.out.extend_from_slice(name.as_bytes());
+        self.out.extend_from_slice(b"\":");
+        self.out
+    }
+
+    #[inline]
+    fn separate(&mut self) {
+        if !std::mem::take(&mut self.is_empty) {
+            self.out.push(b',');
         }
     }
 }
 
-pub fn colon_hex(out: &mut Vec<u8>, name: &str, bytes: &[u8], alphabet: &[u8; 16]) {
-    key(out, name);
-    out.push(b'"');
-    out.extend(
-        bytes
-            .iter()
-            .flat_map(|&byte| [alphabet[usize::from(byte >> 4)], alphabet[usize::from(byte & 15)], b':']),
-    );
-    out.pop_if(|last| *last == b':');
-    out.extend_from_slice(b"\",");
+impl Drop for Object<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.out.extend_from_slice(self.end);
+    }
 }
 
-pub fn number(out: &mut Vec<u8>, name: &str, value: u64) {
-    key(out, name);
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-    out.push(b',');
+/// Also escapes what JSON lets pass and a terminal would act on or hide.
+struct ForTerminals;
+
+impl Formatter for ForTerminals {
+    #[inline]
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        if text.bytes().fold(0, u8::max) < 0x7f {
+            return out.write_all(text.as_bytes());
+        }
+        text.chars().try_for_each(|letter| {
+            if letter >= '\x7f' && letter.escape_debug().len() > 1 {
+                letter.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}"))
+            } else {
+                write!(out, "{letter}")
+            }
+        })
+    }
 }
 
-/// With the escapes of [`json_text`].
+fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    let mut serializer = serde_json::Serializer::with_formatter(out, ForTerminals);
+    value.serialize(&mut serializer).expect("our values are all JSON, and memory takes any bytes");
+}
+
 pub fn safe_json(value: &Value) -> String {
-    let list = |items: Vec<String>| items.join(",");
-    match value {
-        Value::String(text) => {
-            let mut out = Vec::new();
-            json_text(&mut out, text);
-            String::from_utf8_lossy(&out).into_owned()
-        }
-        Value::Array(items) => format!("[{}]", list(items.iter().map(safe_json).collect())),
-        Value::Object(members) => {
-            format!(
-                "{{{}}}",
-                list(members.iter().map(|(key, value)| format!("{key:?}:{}", safe_json(value))).collect())
-            )
-        }
-        other => other.to_string(),
-    }
+    let mut out = Vec::new();
+    write(&mut out, value);
+    String::from_utf8(out).expect("JSON is UTF-8")
 }

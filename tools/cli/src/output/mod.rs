@@ -2,11 +2,29 @@
 
 pub mod eve;
 pub mod json;
+mod memo;
+pub mod printer;
 pub mod report;
 pub mod rows;
 pub mod table;
 
-use std::io::{self, IsTerminal, Write};
+use leafscore_capture::Micros;
+use leafscore_core::{Handshake, Verdict};
+use std::{
+    io::{self, IsTerminal, Write},
+    net::SocketAddr,
+};
+
+/// A connection and its verdict, as they are printed.
+pub struct Judged<'a> {
+    pub time: Micros,
+    pub client: SocketAddr,
+    pub server: SocketAddr,
+    pub handshake: &'a Handshake,
+    /// From the engine, which has it cached.
+    pub leaf_sha1: Option<[u8; 20]>,
+    pub verdict: &'a Verdict,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

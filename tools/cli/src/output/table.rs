@@ -1,49 +1,50 @@
 //! Records as a table, for people.
 
-use super::printable;
-use leafscore_capture::Connection;
-use leafscore_core::{Basis, Verdict, x509::Certificate};
-use leafscore_engine::Entry;
-use std::io::{self, Write};
+use super::{Judged, printable};
+use leafscore_core::{Basis, Route, Verdict, x509::Certificate};
 
 const NAME_WIDTH: usize = 30;
 
+pub fn header() -> String {
+    line(["TIME (UTC)", "CLIENT", "SERVER", "NAME", "SCORE", "VERDICT", "WHY"])
+}
+
+pub fn row(judged: &Judged<'_>) -> String {
+    let Judged { time, client, server, handshake, verdict, .. } = judged;
+    let time = jiff::Timestamp::from_microsecond(*time).unwrap_or_default();
+    let name = match (handshake.sni(), handshake.chain.leaf().and_then(Certificate::parse)) {
+        (Some(sni), _) => String::from_utf8_lossy(sni).into_owned(),
+        (None, Some(leaf)) => name_of(&leaf),
+        (None, None) => "-".into(),
+    };
+    let (server, proxy) = match &handshake.route {
+        Route::Direct => (server.to_string(), None),
+        Route::Tunnel(target) => {
+            (target.as_ref().map_or("unknown".into(), ToString::to_string), Some(format!("through {server}")))
+        }
+    };
+    let why = proxy.into_iter().chain([why(verdict)]).filter(|part| !part.is_empty());
+    line([
+        &time.strftime("%F %T").to_string(),
+        &client.ip().to_string(),
+        &server,
+        &shorten(printable(&name)),
+        &verdict.score.map_or("-".into(), |score| score.to_string()),
+        verdict.level().code(),
+        &printable(&why.collect::<Vec<_>>().join("; ")),
+    ])
+}
+
 /// What to call a certificate when the client sent no SNI.
-pub fn describe(certificate: &Certificate<'_>) -> Vec<u8> {
+fn name_of(certificate: &Certificate<'_>) -> String {
     let name = certificate.host_names().find(|name| !name.is_empty());
-    name.map_or_else(|| certificate.subject.to_string().into_bytes(), <[u8]>::to_vec)
+    name.map_or_else(|| certificate.subject.to_string(), |name| String::from_utf8_lossy(name).into())
 }
 
-pub fn header(out: &mut Vec<u8>) -> io::Result<()> {
-    line(out, ["TIME (UTC)", "CLIENT", "SERVER", "NAME", "SCORE", "VERDICT", "WHY"])
-}
-
-pub fn row(
-    out: &mut Vec<u8>,
-    connection: &Connection,
-    entry: Option<&Entry>,
-    verdict: &Verdict,
-) -> io::Result<()> {
-    let time = jiff::Timestamp::from_microsecond(connection.time).unwrap_or_default();
-    let name = connection.handshake.sni().or(entry.map(|entry| &entry.description[..])).unwrap_or(b"-");
-    line(
-        out,
-        [
-            &time.strftime("%F %T").to_string(),
-            &connection.client.ip().to_string(),
-            &connection.server.to_string(),
-            &shorten(printable(&String::from_utf8_lossy(name))),
-            &verdict.score.map_or("-".into(), |score| score.to_string()),
-            verdict.level().code(),
-            &printable(&why(verdict)),
-        ],
-    )
-}
-
-fn line(out: &mut Vec<u8>, [time, client, server, name, score, verdict, why]: [&str; 7]) -> io::Result<()> {
+fn line([time, client, server, name, score, verdict, why]: [&str; 7]) -> String {
     let line =
         format!("{time:19}  {client:15}  {server:21}  {name:NAME_WIDTH$}  {score:>5}  {verdict:10}  {why}");
-    writeln!(out, "{}", line.trim_end())
+    format!("{}\n", line.trim_end())
 }
 
 /// Keeps the end, where a host name has its owner.
@@ -54,13 +55,18 @@ fn shorten(name: String) -> String {
     }
 }
 
+/// The findings, or the reasons' codes where there are none.
 pub fn why(verdict: &Verdict) -> String {
-    let reasons = verdict.reasons.iter().map(|reason| reason.code()).collect::<Vec<_>>().join(", ");
+    let reasons = match &verdict.findings[..] {
+        [] => verdict.reasons.iter().map(|reason| reason.code()).collect::<Vec<_>>().join(", "),
+        findings => findings.join(" "),
+    };
     let parts = [
         verdict.allowed.as_ref().map(|entry| format!("allowed: {entry}")),
         verdict.hidden.map(|why| format!("hidden: {}", why.code())),
         verdict.basis.filter(|&basis| basis == Basis::Remembered).map(|basis| basis.code().into()),
         verdict.family.map(|family| family.to_string()),
+        verdict.maker.map(|maker| format!("made by {maker}")),
         Some(reasons).filter(|reasons| !reasons.is_empty()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")

@@ -1,0 +1,35 @@
+//! Keeps the members that many records share, so that each is rendered once.
+
+use super::json::Object;
+use ahash::{AHashMap, RandomState};
+use std::{hash::Hash, ops::Range};
+
+/// At this many bytes it starts again, which costs a busy server one more rendering.
+const MAX_BYTES: usize = 8 * 1024 * 1024;
+
+#[derive(Default)]
+pub struct Memo {
+    /// By a hash under two random keys, which no one on the wire can make collide.
+    places: AHashMap<[u64; 2], Range<u32>>,
+    hashers: [RandomState; 2],
+    text: Vec<u8>,
+}
+
+impl Memo {
+    /// Adds the members that `render` writes, which must follow from `key` alone.
+    pub fn write(&mut self, object: &mut Object<'_>, key: impl Hash, render: impl FnOnce(&mut Object<'_>)) {
+        if self.text.len() + 64 * self.places.len() > MAX_BYTES {
+            self.places.clear();
+            self.text.clear();
+        }
+        let place = self
+            .places
+            .entry(self.hashers.each_ref().map(|hasher| hasher.hash_one(&key)))
+            .or_insert_with(|| {
+                let start = self.text.len() as u32;
+                render(&mut Object::part(&mut self.text));
+                start..self.text.len() as u32
+            });
+        object.paste(&self.text[place.start as usize..place.end as usize]);
+    }
+}
