@@ -112,16 +112,12 @@ impl Flow {
         let Some(control) = segment.tcp else {
             let may_be_new = is_elsewhere || self.is_stale(time);
             let id = may_be_new.then(|| Reader::opening_id(segment.payload)).flatten();
-            return id.is_none_or(|id| self.opening == Some(id)).then_some((false, strangeness, 0));
+            return id.is_none_or(|id| self.opening == Some(id)).then_some(close);
         };
         if control.opens() {
             let reach = if own.has_syn { 0 } else { FIRST_WINDOW };
             let is_its_own = own.first.is_none_or(|first| first.wrapping_sub(control.sequence) <= reach);
-            return (is_its_own && !is_elsewhere && !self.is_done && !self.is_stale(time)).then_some((
-                false,
-                strangeness,
-                0,
-            ));
+            return (is_its_own && !is_elsewhere && !self.is_done && !self.is_stale(time)).then_some(close);
         }
         let apart = |a: u32, b: u32| (a.wrapping_sub(b) as i32).unsigned_abs();
         if let Some(first) = own.first.filter(|_| arrival.is_hello()) {
@@ -138,7 +134,11 @@ impl Flow {
             });
         let is_far = distances[0].max(distances[1]) > FAR;
         let is_new = is_elsewhere && distances[0] > FAR;
-        (!is_new).then_some((is_far, strangeness, u64::from(distances[0]) + u64::from(distances[1])))
+        (!is_new).then_some(Misfit {
+            is_far,
+            tags,
+            distance: u64::from(distances[0]) + u64::from(distances[1]),
+        })
     }
 
     /// Whether the packet repeats the one with which this connection's bytes began.
