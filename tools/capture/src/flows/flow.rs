@@ -121,9 +121,10 @@ impl Flow {
         }
         let apart = |a: u32, b: u32| (a.wrapping_sub(b) as i32).unsigned_abs();
         if let Some(first) = own.first.filter(|_| arrival.is_hello()) {
-            let is_other_hello = first == control.sequence
-                && (is_elsewhere || self.is_closed)
-                && self.opening.is_some_and(|opening| opening != arrival.digest(ledger));
+            let is_out_of_place =
+                is_elsewhere && control.sequence != own.next || self.is_closed && control.sequence == first;
+            let is_other_hello =
+                is_out_of_place && self.opening.is_some_and(|opening| opening != arrival.digest(ledger));
             if is_other_hello || apart(first, control.sequence) > FAR && (self.is_done || is_elsewhere) {
                 return None;
             }
