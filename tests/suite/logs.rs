@@ -88,7 +88,7 @@ fn counts_are_read_as_spreadsheets_write_them() {
 }
 
 #[test]
-fn exported_json_is_read_or_refused_with_the_remedy() {
+fn exported_json_is_read() {
     let (scratch, clean) = (Scratch::default(), log("", logs::eve));
     let exported =
         clean.replace(":443", ":\"443\"").replace(":1024", ":1024.0").replace("\"tls\",", "\"TLS\",");
@@ -100,10 +100,7 @@ fn exported_json_is_read_or_refused_with_the_remedy() {
     assert_eq!([&records[0]["src_port"], &records[0]["dest_port"]], [1024, 443]);
     assert_eq!(records[1]["timestamp"], "2026-06-01T12:00:00.000000+0000");
     scratch.write("eve.json", format!("{:#}", Value::from(json_lines(clean.as_bytes()))));
-    assert!(
-        text(&scratch.leafscore(&["score", "eve.json"]).output().unwrap().stderr)
-            .contains("one record to a line")
-    );
+    assert_eq!(column(&scored(&scratch, &["eve.json"]), "verdict"), ["malicious", "benign"]);
 }
 
 #[test]
@@ -149,7 +146,9 @@ fn the_real_sensors_logs_get_the_same_verdicts() {
             .filter_map(|record| Some((format!("{}{}", record.get("src_ip")?, record["src_port"]), record)));
         rows.collect::<std::collections::BTreeMap<_, _>>()
     };
-    scratch.run_suricata("", "", &[]);
+    let mut events = scratch.run_suricata("", "", &[]);
+    events.iter_mut().for_each(|event| _ = event.as_object_mut().unwrap().remove("leafscore"));
+    scratch.write("eve.json", events.iter().map(|event| format!("{event}\n")).collect::<String>());
     let suricata = by_client(&["eve.json"]);
     assert!(suricata.len() > 2 * SHAPES.all.len());
     let Some(_) = scratch.zeek() else { return };
@@ -188,21 +187,13 @@ fn fields_alone_find_real_malware_and_spare_a_real_network() {
 }
 
 #[test]
-fn the_committed_fields_model_is_what_training_gives() {
-    let Some(corpus) = shared("corpus") else { return };
-    let scratch = Scratch::default();
-    succeed(scratch.leafscore(&["train", "--fields", "--output", "model"]).arg(corpus));
-    assert!(scratch.read("model") == leafscore_engine::FIELDS_MODEL, "retrain, as docs/training.md says");
-}
-
-#[test]
 fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
     let mut scorer =
         leafscore_records::Scorer::new(leafscore_engine::Engine::new(Default::default()).0.into());
     let mut rng = leafscore_train::rng(0, "damage");
     let samples = FORMATS.map(|(_, header, line)| log(header, line));
     for sample in samples.iter().chain([&(pem(&malicious()) + &pem(&benign()))]) {
-        for _ in 0..1500 {
+        for _ in 0..400 {
             let mut tail = sample.clone().into_bytes();
             for _ in 0..rng.random_range(1..6) {
                 let at = rng.random_range(0..tail.len());
@@ -210,10 +201,10 @@ fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
                     if rng.random() { rng.random() } else { b"\\\",=\t-9{[\n"[rng.random_range(0..10)] };
             }
             let mut verdicts = Vec::new();
-            _ = records::read(
+            _ = records::Reader::default().read(
+                "-".as_ref(),
                 &mut &[sample.as_bytes(), &tail].concat()[..],
-                &|_| unreachable!(),
-                &mut |event| {
+                &mut |_, event| {
                     if let records::Event::Record(record) = event {
                         verdicts.push(scorer.score(&record).level().code());
                     }

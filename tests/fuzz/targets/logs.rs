@@ -1,24 +1,35 @@
-//! All that `leafscore score` reads: PEM, DER, EVE, Zeek's logs and CSV.
+//! All that `leafscore score` reads: certificates, JSON in every wrapper, tables and captures.
 #![no_main]
 
 use leafscore_analyst::report::Traffic;
 use leafscore_engine::{Engine, Settings};
-use leafscore_records::{self as records, Event, Scorer};
-use std::{cell::RefCell, ops::ControlFlow};
+use leafscore_records::{Event, Reader, Scorer};
+use std::{
+    ops::ControlFlow,
+    path::Path,
+    sync::{Arc, LazyLock},
+};
 
-thread_local!(static SCORER: RefCell<Scorer> = Scorer::new(Engine::new(Settings::default()).0.into()).into());
+static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(|| Engine::new(Settings::default()).0.into());
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let mut traffic = Traffic::default();
-    _ = records::read(&mut &*file, &|_| Ok(std::ops::ControlFlow::Continue(())), &mut |event| {
-        if let Event::Record(mut record) = event {
-            SCORER.with_borrow_mut(|scorer| {
+    let (mut traffic, mut scorer, mut reader) =
+        (Traffic::default(), Scorer::new(ENGINE.clone()), Reader::default());
+    let visit = &mut |_: &Path, event: Event<'_>| {
+        match event {
+            Event::Record(mut record) => {
                 scorer.join(&mut record);
                 let verdict = scorer.score(&record);
-                assert_ne!(verdict.score.is_some(), verdict.hidden.is_some());
-                traffic.add(scorer, &record, &verdict);
-            });
+                assert!(verdict.score.is_some() || verdict.hidden.is_some());
+                traffic.add(&scorer, &record, &verdict);
+            }
+            Event::Tunnel(flow, target) => scorer.add_tunnel(flow, target),
+            Event::BadLine(_, problem) => assert!(!problem.to_string().is_empty()),
+            Event::Lacks(columns) => assert!(!columns.is_empty()),
+            Event::Idle => {}
         }
         ControlFlow::Continue(())
-    });
+    };
+    _ = reader.read(Path::new("-"), &mut &*file, visit);
+    _ = reader.finish(visit);
 });

@@ -1,115 +1,199 @@
-//! PEM and DER: one certificate, a chain, a bundle, or the output of `openssl s_client`.
+//! PEM, DER, PKCS #7 and bare base64: one certificate, a chain, a bundle, or a tool's output.
 
-use super::{Event, Evidence, MAX_LINE, Record, Visit};
-use base64::{Engine, prelude::BASE64_STANDARD};
+use crate::{Event, Evidence, MAX_LINE, Problem, ReadError, Record, Sink};
+use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use leafscore_core::{
     Chain,
-    x509::{Certificate, der::Elements, raw_subject},
+    x509::{
+        Certificate,
+        der::{Element, Elements, OID},
+        raw_subject,
+    },
 };
-use std::{
-    io::{BufRead, Read},
-    ops::ControlFlow,
-};
+use std::io::{BufRead, Read};
+
+const MAX_DER: usize = 64 * 1024 * 1024;
+/// 1.2.840.113549.1.7.2
+const SIGNED_DATA: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02";
+const FIRST_TAGGED: u8 = 0xa0;
 
 /// Gathers each certificate with those after it that name themselves as its issuers.
-#[derive(Default)]
-struct Chains {
+struct Chains<'c, 's> {
     line: u64,
     chain: Chain,
+    found: usize,
+    sink: &'c mut Sink<'s>,
 }
 
-impl Chains {
-    fn add(&mut self, line: u64, der: &[u8], visit: &mut Visit<'_>) -> ControlFlow<()> {
-        let last = self.chain.iter().last().and_then(Certificate::parse);
-        if !last.is_some_and(|last| !last.is_self_issued() && raw_subject(der) == Some(last.issuer.raw)) {
-            self.end(visit)?;
+impl<'c, 's> Chains<'c, 's> {
+    fn new(sink: &'c mut Sink<'s>) -> Self {
+        Self { line: 0, chain: Chain::default(), found: 0, sink }
+    }
+
+    /// Returns whether the element is a certificate or PKCS #7.
+    fn add_element(&mut self, line: u64, element: Element<'_>) -> Result<bool, ReadError> {
+        if let Some(certificates) = signed_data(element) {
+            self.end()?;
+            leaves_first(certificates).into_iter().try_for_each(|der| self.add(line, der))?;
+        } else if Certificate::parse(element.raw)
+            .is_some_and(|parsed| parsed.not_after.or(parsed.not_before).is_some())
+        {
+            self.add(line, element.raw)?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn add(&mut self, line: u64, der: &[u8]) -> Result<(), ReadError> {
+        let last = self.chain.iter().last().and_then(issuer);
+        if last.is_none() || last != raw_subject(der) || self.chain.len() == Chain::MAX_LENGTH {
+            self.end()?;
             self.line = line;
         }
         self.chain.push(der);
-        ControlFlow::Continue(())
+        self.found += 1;
+        Ok(())
     }
 
-    fn end(&mut self, visit: &mut Visit<'_>) -> ControlFlow<()> {
+    /// Goes by the content, since labels vary. What follows the first element is OpenSSL's trust settings.
+    fn add_block(&mut self, block: Block) -> Result<(), ReadError> {
+        let Ok(der) = BASE64.decode(&block.base64) else { return self.refuse(&block, Problem::Base64) };
+        match Elements(&der).next() {
+            Some(element) if self.add_element(block.line, element)? => Ok(()),
+            // It is there to be judged, and the verdict will say that it is malformed.
+            _ if block.claims_certificate => self.add(block.line, &der),
+            _ => Ok(()),
+        }
+    }
+
+    fn refuse(&mut self, block: &Block, problem: Problem) -> Result<(), ReadError> {
+        self.found += usize::from(block.claims_certificate);
+        if block.claims_certificate { (self.sink)(Event::BadLine(block.line, problem)) } else { Ok(()) }
+    }
+
+    fn end(&mut self) -> Result<(), ReadError> {
         match std::mem::take(&mut self.chain) {
-            chain if chain.is_empty() => ControlFlow::Continue(()),
-            chain => visit(Event::Record(Record::new(self.line, Evidence::Whole(chain)))),
+            chain if chain.is_empty() => Ok(()),
+            chain => (self.sink)(Event::Record(Record::new(self.line, Evidence::Whole(chain)))),
         }
     }
 }
 
-pub fn read_der(input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
-    let mut bytes = Vec::new();
-    anyhow::ensure!(
-        input.take(16 * MAX_LINE as u64).read_to_end(&mut bytes)? < 16 * MAX_LINE,
-        "a DER file is limited to 64 MiB"
-    );
-    let (mut elements, mut chains) = (Elements(&bytes), Chains::default());
-    let mut others = 0;
-    let flow = elements.by_ref().try_for_each(|element| {
-        others += usize::from(
-            Certificate::parse(element.raw)
-                .is_none_or(|certificate| certificate.not_after.or(certificate.not_before).is_none()),
-        );
-        if others == 0 { chains.add(0, element.raw, visit) } else { ControlFlow::Continue(()) }
-    });
-    if flow.is_break() || chains.end(visit).is_break() {
-        return Ok(ControlFlow::Break(()));
-    }
-    anyhow::ensure!(
-        others == 0,
-        "this DER is not a certificate; convert PKCS #7 or PKCS #12 to PEM with openssl"
-    );
-    anyhow::ensure!(
-        elements.0.trim_ascii().is_empty(),
-        "the certificate at byte offset {} is cut short",
-        bytes.len() - elements.0.len()
-    );
-    Ok(flow)
+/// The encoded issuer, unless the certificate issued itself.
+fn issuer(der: &[u8]) -> Option<&[u8]> {
+    Certificate::parse(der).filter(|parsed| !parsed.is_self_issued()).map(|parsed| parsed.issuer.raw)
 }
 
-/// Blocks of other kinds, private keys above all, are passed over unread.
-pub fn read_pem(input: &mut dyn BufRead, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
-    let (mut chains, mut open, mut blocks, mut bytes) =
-        (Chains::default(), None::<(u64, String)>, 0, Vec::new());
-    let cut_short = |line| Event::BadLine(line, "the certificate is cut short: it has no END line".into());
-    for number in 1.. {
+/// The certificates of PKCS #7, byte for byte: a parser that encodes them again would change their hashes.
+fn signed_data(element: Element<'_>) -> Option<Vec<&[u8]>> {
+    let mut parts = element.children();
+    parts.next().filter(|kind| kind.tag == OID && kind.content == SIGNED_DATA)?;
+    let set = parts.next()?.children().next()?.children().find(|part| part.tag == FIRST_TAGGED)?;
+    Some(set.children().map(|certificate| certificate.raw).collect())
+}
+
+/// PKCS #7 holds a set in any order. This puts each leaf before its issuers.
+fn leaves_first(set: Vec<&[u8]>) -> Vec<&[u8]> {
+    let by_subject: ahash::AHashMap<_, _> =
+        set.iter().filter_map(|&der| Some((raw_subject(der)?, der))).collect();
+    let parent = |der: &&[u8]| by_subject.get(issuer(der)?).copied();
+    let parents: ahash::AHashSet<&[u8]> = set.iter().filter_map(parent).collect();
+    let chain = |leaf| std::iter::successors(Some(leaf), parent).take(Chain::MAX_LENGTH);
+    let mut ordered: Vec<_> =
+        set.iter().copied().filter(|der| !parents.contains(der)).flat_map(chain).collect();
+    // Certificates that sign each other have no leaf.
+    let placed: ahash::AHashSet<&[u8]> = ordered.iter().copied().collect();
+    ordered.extend(set.iter().filter(|der| !placed.contains(*der)));
+    ordered
+}
+
+pub fn read_der(input: &mut dyn Read, sink: &mut Sink<'_>) -> Result<(), ReadError> {
+    let mut bytes = Vec::new();
+    if input.take(MAX_DER as u64).read_to_end(&mut bytes)? == MAX_DER {
+        return Err(ReadError::LargeDer);
+    }
+    let (mut elements, mut chains) = (Elements(&bytes), Chains::new(sink));
+    let mut is_known = true;
+    while is_known && let Some(element) = elements.next() {
+        is_known = chains.add_element(0, element)?;
+    }
+    chains.end()?;
+    match elements.0.trim_ascii() {
+        _ if !is_known => Err(ReadError::OtherDer),
+        [] => Ok(()),
+        _ => Err(ReadError::ShortDer(bytes.len() - elements.0.len())),
+    }
+}
+
+struct Block {
+    line: u64,
+    claims_certificate: bool,
+    base64: String,
+}
+
+impl Block {
+    /// Whether bare base64 has reached the length that its first bytes declare.
+    fn is_whole(&self) -> bool {
+        match self.base64.get(..8).and_then(|start| BASE64.decode(start).ok()).as_deref() {
+            Some(&[_, 0x82, high, low, ..]) => {
+                3 * self.base64.len() >= 4 * (4 + usize::from(u16::from_be_bytes([high, low])))
+            }
+            _ => false,
+        }
+    }
+}
+
+/// Private keys are passed over unread.
+pub fn read_pem(input: &mut dyn BufRead, is_bare: bool, sink: &mut Sink<'_>) -> Result<(), ReadError> {
+    let (mut chains, mut open, mut bytes) = (Chains::new(sink), None::<Block>, Vec::new());
+    for line in 1.. {
         bytes.clear();
         if input.take(MAX_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
             break;
         }
+        let text = String::from_utf8_lossy(&bytes);
         // Splitting at the dashes also reads a block that was pasted onto one line.
-        for piece in String::from_utf8_lossy(&bytes).split("-----") {
-            let flow = match (
-                piece.strip_suffix("CERTIFICATE").and_then(|start| start.split(' ').next()),
-                &mut open,
-            ) {
-                (Some("BEGIN"), _) => open
-                    .replace((number, String::new()))
-                    .map_or(ControlFlow::Continue(()), |(line, _)| visit(cut_short(line))),
-                (Some("END"), Some((line, base64))) => {
-                    let (line, decoded) = (*line, BASE64_STANDARD.decode(base64));
-                    (open, blocks) = (None, blocks + 1);
-                    match decoded {
-                        Ok(der) => chains.add(line, &der, visit),
-                        Err(_) => visit(Event::BadLine(line, "the certificate is not valid base64".into())),
-                    }
+        for piece in text.split("-----").flat_map(|piece| piece.split('\r')) {
+            let block = |claims_certificate| Block { line, claims_certificate, base64: String::new() };
+            if let Some(label) = piece.strip_prefix("BEGIN ") {
+                open.take().map_or(Ok(()), |cut| chains.refuse(&cut, Problem::CutShort))?;
+                let claims = ["CERTIFICATE", "PKCS7", "CMS"].iter().any(|name| label.ends_with(name));
+                open = (!label.contains("KEY")).then(|| block(claims));
+            } else if piece.starts_with("END ") {
+                open.take().map_or(Ok(()), |whole| chains.add_block(whole))?;
+            } else {
+                // nmap and mail put a mark before each line, and JSON and spreadsheets put quotes round it.
+                let piece = piece.replace("\\n", "").replace("\\r", "");
+                let piece =
+                    piece.trim_matches(|letter: char| letter.is_whitespace() || "|_>\",;".contains(letter));
+                if is_bare && open.is_none() && piece.starts_with("MI") {
+                    open = Some(block(true));
                 }
-                (_, Some((_, base64))) if base64.len() < MAX_LINE => {
-                    base64.extend(piece.replace("\\n", "").split_whitespace());
-                    continue;
+                if let Some(block) = open.as_mut().filter(|block| block.base64.len() < MAX_LINE) {
+                    block.base64.extend(piece.split_whitespace());
                 }
-                _ => continue,
-            };
-            if flow.is_break() {
-                return Ok(flow);
+                open.take_if(|block| is_bare && block.is_whole())
+                    .map_or(Ok(()), |whole| chains.add_block(whole))?;
             }
         }
     }
-    anyhow::ensure!(blocks > 0 || open.is_some(), "there is no CERTIFICATE block");
-    Ok(match chains.end(visit) {
-        ControlFlow::Continue(()) => {
-            open.map_or(ControlFlow::Continue(()), |(line, _)| visit(cut_short(line)))
+    chains.end()?;
+    match open {
+        Some(last)
+            if is_bare && BASE64.decode(&last.base64).is_ok_and(|der| Elements(&der).next().is_some()) =>
+        {
+            chains.add_block(last)?;
+            chains.end()?;
         }
-        stop => stop,
-    })
+        Some(cut) => chains.refuse(&cut, Problem::CutShort)?,
+        None => {}
+    }
+    if chains.found == 0 { Err(ReadError::NoCertificate) } else { Ok(()) }
+}
+
+/// A chain as logs hold it.
+pub fn decode_chain<'t>(certificates: impl Iterator<Item = &'t str>) -> Result<Evidence<'static>, Problem> {
+    let chain = certificates.map(|text| BASE64.decode(text.trim())).collect::<Result<_, _>>();
+    chain.map(Evidence::Whole).map_err(|_| Problem::Base64)
 }

@@ -1,211 +1,98 @@
 //! Every input as one stream of records. The kind of a file is told from its content.
+#![warn(missing_docs)]
 
+mod captures;
 mod certificates;
 pub mod follow;
-mod imda;
-mod json;
+mod join;
 pub mod labels;
+mod log;
+mod problem;
 mod record;
 mod scorer;
+mod sniff;
 mod time;
-mod zeek;
 
 pub use leafscore_core::logged::{Printed, Spelling};
+pub use problem::{Other, Problem, ReadError, Summary};
 pub use record::{Evidence, Record};
 pub use scorer::Scorer;
+pub use sniff::lists_certificates;
 
-use leafscore_capture::{CaptureFile, Item, Tracker};
-use leafscore_core::Hidden;
+use captures::Captures;
+use leafscore_core::Target;
+use sniff::Content;
 use std::{
-    io::{self, BufRead, BufReader, Read},
-    net::SocketAddr,
+    io::{BufReader, Read},
     ops::ControlFlow,
+    path::Path,
 };
 
 /// A record with a post-quantum chain takes a twentieth of this.
 const MAX_LINE: usize = 4 * 1024 * 1024;
-/// The start of a file, in which a title may stand before what tells its kind.
-const SNIFFED: usize = 16 * 1024;
 
+/// What reading comes upon, in the input's order.
 #[expect(clippy::large_enum_variant, reason = "nearly every event is a record")]
 pub enum Event<'a> {
+    /// A connection or a certificate.
     Record(Record<'a>),
+    /// The connection with this [`Record::flow`] asked a proxy for this target.
+    Tunnel(u64, Option<Target>),
     /// The line's number and what is wrong with it. Reading goes on.
-    BadLine(u64, String),
+    BadLine(u64, Problem),
+    /// The log lacks these columns, so its verdicts rest on less. Said once.
+    Lacks(Vec<&'static str>),
     /// All that has arrived is read, and more may be a while.
     Idle,
 }
 
+/// Takes the events of one input, and may stop the reading.
 pub type Visit<'v> = dyn FnMut(Event<'_>) -> ControlFlow<()> + 'v;
-/// Reads the input by its path, once it has turned out to be the collector's database.
-pub type ReadDatabase<'r> = dyn Fn(&mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> + 'r;
+/// Takes events with the input that each came from. It is called in order, though not from one thread.
+pub type VisitAll<'v> = dyn FnMut(&Path, Event<'_>) -> ControlFlow<()> + Send + 'v;
+type Sink<'s> = dyn FnMut(Event<'_>) -> Result<(), ReadError> + Send + 's;
 
-/// Reads a capture, a log, certificates, or the collector's database, gzipped or not.
-pub fn read(
-    input: &mut dyn Read,
-    read_database: &ReadDatabase<'_>,
-    visit: &mut Visit<'_>,
-) -> anyhow::Result<ControlFlow<()>> {
-    let (start, mut input) = peek(input, |start| start.len() >= 16)?;
-    match start[..] {
-        [] => anyhow::bail!("the file is empty"),
-        [0x1f, 0x8b, ..] => read_plain(&mut flate2::read::MultiGzDecoder::new(input), read_database, visit),
-        _ => read_plain(&mut input, read_database, visit),
+/// Reads one input after another. Captures that follow each other are read as one.
+#[derive(Default)]
+pub struct Reader {
+    captures: Captures,
+}
+
+impl Reader {
+    /// Reads a capture, a log or certificates, compressed or not.
+    pub fn read(
+        &mut self,
+        path: &Path,
+        input: &mut (dyn Read + Send),
+        visit: &mut VisitAll<'_>,
+    ) -> Result<Summary, ReadError> {
+        let (content, mut input) = sniff::open(input)?;
+        if !matches!(content, Content::Capture) {
+            self.finish(visit)?;
+        }
+        let sink = &mut |event: Event<'_>| proceed(visit(path, event));
+        match content {
+            Content::Capture => self.captures.read(path, input, visit)?,
+            Content::Database => return Err(ReadError::Database),
+            Content::Der => certificates::read_der(&mut input, sink)?,
+            Content::Pem { is_bare } => certificates::read_pem(&mut BufReader::new(input), is_bare, sink)?,
+            Content::JsonDocument => return log::read_document(&mut input, sink),
+            Content::Lines(lines) => return log::read_lines(&mut input, lines, sink),
+        }
+        Ok(Summary::default())
+    }
+
+    /// Gives the connections that the last capture left unfinished.
+    pub fn finish(&mut self, visit: &mut VisitAll<'_>) -> Result<(), ReadError> {
+        self.captures.finish(visit)
+    }
+
+    /// What the captures held, if packets were lost or none of them gave a connection.
+    pub fn packets(&self) -> Option<String> {
+        self.captures.account()
     }
 }
 
-fn read_plain(
-    input: &mut dyn Read,
-    read_database: &ReadDatabase<'_>,
-    visit: &mut Visit<'_>,
-) -> anyhow::Result<ControlFlow<()>> {
-    let (start, mut input) = peek(input, |start| start.len() >= 16)?;
-    match start[..] {
-        [0xd4 | 0x4d | 0x34, _, 0xb2, 0xa1, ..] | [0xa1, 0xb2, ..] | [0x0a, 0x0d, 0x0d, 0x0a, ..] => {
-            read_packets(&mut input, visit)
-        }
-        [0x30, 0x81..=0x83, ..] => certificates::read_der(&mut input, visit),
-        _ if start.starts_with(b"SQLite format 3") => read_database(visit),
-        _ => read_text(
-            &mut encoding_rs_io::DecodeReaderBytesBuilder::new()
-                .utf8_passthru(true)
-                .strip_bom(true)
-                .build(input),
-            visit,
-        ),
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Text {
-    Json,
-    /// An array, or objects over several lines.
-    SpreadJson,
-    ZeekTsv,
-    Imda {
-        separator: u8,
-    },
-    Pem,
-}
-
-fn read_text(input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
-    let (start, input) = peek(input, |start| {
-        (start.contains(&b'\n') || start.trim_ascii_end().contains(&b'\r')) && sniff(start).is_some()
-    })?;
-    let mut input = BufReader::with_capacity(64 * 1024, input);
-    let mut zeek = zeek::Tsv::default();
-    let has_only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
-    let end = if has_only_returns { b'\r' } else { b'\n' };
-    match sniff(&start) {
-        Some(Text::SpreadJson) => anyhow::bail!(
-            "JSON must have one record to a line: convert it with `jq -c 'arrays[] // objects'`"
-        ),
-        Some(Text::Json) => each_line(&mut input, end, visit, json::parse),
-        Some(Text::ZeekTsv) => each_line(&mut input, end, visit, |number, line| zeek.parse(number, line)),
-        Some(Text::Imda { separator }) => imda::read(&mut input, separator, visit),
-        Some(Text::Pem) => certificates::read_pem(&mut input, visit),
-        None => anyhow::bail!(
-            "not a certificate, capture, Zeek log, EVE log, certificate CSV or collector's database"
-        ),
-    }
-}
-
-fn sniff(start: &[u8]) -> Option<Text> {
-    String::from_utf8_lossy(start).split(['\n', '\r']).map(str::trim_start).find_map(|line| match line {
-        _ if matches!(line.trim_end(), "{" | "[") || line.starts_with("[{") => Some(Text::SpreadJson),
-        _ if line.starts_with('{') => Some(Text::Json),
-        _ if line.starts_with("#separator") || line.starts_with("#fields") => Some(Text::ZeekTsv),
-        _ if line.contains("-----BEGIN") => Some(Text::Pem),
-        _ => imda::separator(line).map(|separator| Text::Imda { separator }),
-    })
-}
-
-/// The input's first bytes, and the whole input again. It waits for no more than it needs, so
-/// that a pipeline's first line comes out at once.
-fn peek(input: &mut dyn Read, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<(Vec<u8>, impl Read)> {
-    let (mut start, mut chunk) = (Vec::new(), [0; 4096]);
-    while start.len() < SNIFFED && !is_enough(&start) {
-        match input.read(&mut chunk)? {
-            0 => break,
-            length => start.extend_from_slice(&chunk[..length]),
-        }
-    }
-    Ok((start.clone(), io::Cursor::new(start).chain(input)))
-}
-
-fn each_line<R: Read>(
-    input: &mut BufReader<R>,
-    end: u8,
-    visit: &mut Visit<'_>,
-    mut parse: impl for<'l> FnMut(u64, &'l str) -> Result<Option<Record<'l>>, String>,
-) -> anyhow::Result<ControlFlow<()>> {
-    let mut bytes = Vec::new();
-    for number in 1.. {
-        if memchr::memchr(end, input.buffer()).is_none() && visit(Event::Idle).is_break() {
-            return Ok(ControlFlow::Break(()));
-        }
-        bytes.clear();
-        if input.by_ref().take(MAX_LINE as u64).read_until(end, &mut bytes)? == 0 {
-            break;
-        }
-        let line = bstr::ByteSlice::to_str_lossy(&bytes[..]);
-        let parsed = match line.trim_end_matches(['\n', '\r']).trim_start_matches('\u{feff}') {
-            _ if bytes.len() == MAX_LINE && bytes.last() != Some(&end) => {
-                input.skip_until(end).map(|_| Err("the line is longer than 4 MiB".into()))?
-            }
-            line if line.trim_ascii().is_empty() => continue,
-            line => parse(number, line),
-        };
-        let event = parsed
-            .transpose()
-            .map(|parsed| parsed.map_or_else(|problem| Event::BadLine(number, problem), Event::Record));
-        if event.is_some_and(|event| visit(event).is_break()) {
-            return Ok(ControlFlow::Break(()));
-        }
-    }
-    Ok(ControlFlow::Continue(()))
-}
-
-fn read_packets(input: &mut dyn Read, visit: &mut Visit<'_>) -> anyhow::Result<ControlFlow<()>> {
-    let mut pass_on = |tracker: &mut Tracker| {
-        tracker.finished().drain(..).try_for_each(|mut connection| {
-            connection.decrypt();
-            visit(Event::Record(Record::of_connection(&connection)))
-        })
-    };
-    let (mut tracker, mut file) = (Tracker::default(), CaptureFile::open(input)?);
-    loop {
-        let outcome = file.read_some(|item| match item {
-            Item::Packet(packet) => tracker.add(&packet),
-            // Secrets that cannot be read leave their connections hidden, as the records then say.
-            Item::Secrets(key_log) => _ = tracker.add_secrets(key_log),
-        });
-        let is_over = !matches!(outcome, Ok(1..));
-        if is_over {
-            tracker.finish_all();
-        }
-        let flow = pass_on(&mut tracker);
-        if is_over || flow.is_break() {
-            return Ok(outcome.map(|_| flow)?);
-        }
-    }
-}
-
-/// Why a log's connection has no certificate.
-fn why_hidden(version: Option<&str>, is_resumed: bool) -> Hidden {
-    match version {
-        Some(version) if version.contains("1.3") || version.contains("v13") => Hidden::Tls13,
-        _ if is_resumed => Hidden::Resumed,
-        _ => Hidden::Incomplete,
-    }
-}
-
-fn endpoint(address: Option<&str>, port: Option<u16>) -> Option<SocketAddr> {
-    Some(SocketAddr::new(address?.parse().ok()?, port?))
-}
-
-fn decode_chain<'t>(certificates: impl Iterator<Item = &'t str>) -> Result<Evidence<'static>, String> {
-    use base64::{Engine, prelude::BASE64_STANDARD};
-    let chain = certificates.map(|text| BASE64_STANDARD.decode(text)).collect::<Result<_, _>>();
-    chain.map(Evidence::Whole).map_err(|error| format!("a certificate is not base64: {error}"))
+fn proceed(flow: ControlFlow<()>) -> Result<(), ReadError> {
+    flow.continue_value().ok_or(ReadError::Stopped)
 }

@@ -1,8 +1,8 @@
 //! A record to its verdict: the sensor's for a whole certificate, else the fields model's.
 
-use crate::{Evidence, Printed, Record};
+use crate::{Evidence, Record, join::Earlier};
 use leafscore_core::{
-    ClientHello, Handshake, Hidden, Leaf, Model, Observation, Verdict,
+    Basis, ClientHello, Handshake, Hidden, Leaf, Model, Observation, Reason, Target, Verdict,
     features::{Row, Selection},
     x509::Certificate,
 };
@@ -10,47 +10,21 @@ use leafscore_engine::{
     Engine,
     anomaly::{Point, Space},
 };
-use schnellru::{LruMap, Unlimited};
 use std::{borrow::Cow, sync::Arc};
 
-/// x509.log rows kept for the ssl.log rows that refer to them. Zeek repeats each once a day.
-const JOINED_BYTES: usize = 96 * 1024 * 1024;
-
+/// Judges the records of one run.
 pub struct Scorer {
     engine: Arc<Engine>,
-    listed: LruMap<String, Evidence<'static>, Unlimited>,
-    listed_bytes: usize,
+    earlier: Earlier,
     /// The features of the anomaly space.
     axes: Selection,
 }
 
 impl Scorer {
+    /// One that has seen no record.
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self {
-            engine,
-            listed: LruMap::new(Unlimited),
-            listed_bytes: 0,
-            axes: Selection::of(Space::of_certificates().places().iter().copied()),
-        }
-    }
-
-    /// Gives an ssl.log record the certificate of the x509.log record that it refers to.
-    pub fn join(&mut self, record: &mut Record<'_>) {
-        match (&record.evidence, record.id.as_deref()) {
-            (Evidence::Elsewhere, Some(id)) => {
-                record.evidence = self.listed.get(id).map_or(Evidence::Elsewhere, |listed| listed.clone())
-            }
-            (listed, Some(id)) if record.count == 0 && self.listed.get(id).is_none() => {
-                self.listed_bytes += weight(id, listed);
-                self.listed.insert(id.into(), listed.clone().into_owned());
-                while self.listed_bytes > JOINED_BYTES
-                    && let Some((id, oldest)) = self.listed.pop_oldest()
-                {
-                    self.listed_bytes -= weight(&id, &oldest);
-                }
-            }
-            _ => {}
-        }
+        let axes = Selection::of(Space::of_certificates().places().iter().copied());
+        Self { engine, earlier: Earlier::default(), axes }
     }
 
     /// The engine that judges.
@@ -58,21 +32,58 @@ impl Scorer {
         &self.engine
     }
 
-    /// The verdict on a record. Give each record once, in order: a bad server is remembered.
+    /// Takes in an [`Event::Tunnel`](crate::Event::Tunnel).
+    pub fn add_tunnel(&mut self, flow: u64, target: Option<Target>) {
+        self.earlier.add_tunnel(flow, target);
+    }
+
+    /// Gives a connection the certificate and the tunnel that earlier records told of.
+    pub fn join(&mut self, record: &mut Record<'_>) {
+        self.earlier.join(record);
+    }
+
+    /// The verdict on a record: ours, or the logged one if that was better informed. Give each
+    /// record once, in order, since a bad server is remembered.
     pub fn score(&mut self, record: &Record<'_>) -> Verdict {
-        let handshake = handshake(record);
-        let digits: Vec<u8> =
-            record.id.iter().flat_map(|id| id.bytes()).filter(|&byte| byte != b':').collect();
-        let fingerprint = const_hex::decode(digits).ok();
+        let (handshake, mut hash) = (handshake(record), [0; 32]);
+        let logged = record.verdict.as_deref();
+        let logged_hash = logged.and_then(|logged| Some(&logged.certificate.as_ref()?[..]));
         let seen = Observation {
             printed: if let Evidence::Fields(printed) = &record.evidence { Some(printed) } else { None },
-            fingerprint: fingerprint.as_deref(),
+            fingerprint: record.id.as_deref().and_then(|id| decode_hash(id, &mut hash)).or(logged_hash),
             time: record.seconds(),
             client: record.client.map(|client| client.ip()),
             server: record.server,
             ..Observation::of(&handshake)
         };
-        if record.handshake.is_some() { self.engine.judge(&seen).verdict } else { self.engine.score(&seen) }
+        let is_one_connection = record.count == 1 && record.last.is_none() && record.server.is_some();
+        match logged {
+            // Our verdict from less must not be remembered for the server.
+            Some(logged) if self.is_better_informed(logged, record) => {
+                let by_sha1 = Observation { fingerprint: logged_hash, ..seen };
+                let other_hash =
+                    (logged_hash.is_some() && logged_hash != seen.fingerprint).then_some(&by_sha1);
+                other_hash
+                    .into_iter()
+                    .chain([&seen])
+                    .map(|seen| self.engine.score(seen))
+                    .fold(logged.clone(), with_lists)
+            }
+            _ if record.handshake.is_some() => self.engine.judge(&seen).verdict,
+            _ if is_one_connection => with_logged(self.engine.judge(&seen).verdict, logged),
+            _ => with_logged(self.engine.score(&seen), logged),
+        }
+    }
+
+    /// With the same evidence, ours counts only if another model or the site's networks are at hand.
+    fn is_better_informed(&self, logged: &Verdict, record: &Record<'_>) -> bool {
+        let has_as_much = matches!(
+            (&record.evidence, logged.basis),
+            (Evidence::Whole(_), Some(Basis::Certificate | Basis::Fields))
+                | (Evidence::Fields(_), Some(Basis::Fields))
+        );
+        let knows_more = || logged.model != self.model(record).id || self.engine.home_net().is_set();
+        logged.hidden == Some(Hidden::Intercepted) || logged.score.is_some() && !(has_as_much && knows_more())
     }
 
     /// The model that judges a record.
@@ -84,6 +95,7 @@ impl Scorer {
         }
     }
 
+    /// The features of a record's certificate, if it shows one.
     pub fn features(&self, record: &Record<'_>, selection: &Selection) -> Option<Row> {
         let lexicon = &self.model(record).lexicon;
         let leaf = match &record.evidence {
@@ -98,21 +110,70 @@ impl Scorer {
         Some(leaf.row_in(&handshake(record), record.seconds(), selection))
     }
 
+    /// Where its certificate lies in the anomaly space.
     pub fn point(&self, space: &Space, record: &Record<'_>) -> Option<Point> {
         self.features(record, &self.axes).map(|row| space.point(&row))
     }
 }
 
-/// With the table's own share.
-fn weight(id: &str, evidence: &Evidence<'_>) -> usize {
-    let held = match evidence {
-        Evidence::Whole(chain) => chain.iter().map(<[u8]>::len).sum(),
-        Evidence::Fields(Printed { subject, issuer, serial, .. }) => {
-            subject.len() + issuer.len() + serial.as_deref().map_or(0, str::len)
+/// A logged verdict under the lists that gave `ours`.
+fn with_lists(mut logged: Verdict, ours: Verdict) -> Verdict {
+    if ours.basis == Some(Basis::List) && logged.basis != Some(Basis::List) {
+        let Verdict { anomaly, anomaly_reasons, certificate_bytes, certificate_key, .. } = logged;
+        let (certificate, family) = (ours.certificate.or(logged.certificate), ours.family.or(logged.family));
+        return Verdict {
+            certificate,
+            family,
+            anomaly,
+            anomaly_reasons,
+            certificate_bytes,
+            certificate_key,
+            ..ours
+        };
+    }
+    if ours.hidden == Some(Hidden::Intercepted) {
+        return ours;
+    }
+    for reason in [Reason::ListedJa3, Reason::RiskyCa] {
+        if ours.reasons.contains(&reason) && !logged.reasons.contains(&reason) {
+            logged.reasons.truncate(logged.reasons.capacity() - 1);
+            logged.reasons.push(reason);
         }
-        _ => 0,
+    }
+    Verdict { allowed: ours.allowed.or(logged.allowed), ..logged }
+}
+
+/// Our verdict, with what only the sensor could know.
+fn with_logged(mut ours: Verdict, logged: Option<&Verdict>) -> Verdict {
+    let Some(logged) = logged else { return ours };
+    if ours.basis != Some(Basis::List) {
+        ours.allowed = ours.allowed.or_else(|| logged.allowed.clone());
+    }
+    if ours.score.is_none() && ours.reasons.is_empty() {
+        ours.reasons = logged.reasons.clone();
+    }
+    let Verdict { anomaly, certificate_bytes, certificate_key, .. } = *logged;
+    Verdict {
+        anomaly,
+        anomaly_reasons: logged.anomaly_reasons.clone(),
+        certificate_bytes,
+        certificate_key,
+        ..ours
+    }
+}
+
+/// A hash in hex, perhaps with colons. Zeek's file IDs are none.
+fn decode_hash<'b>(id: &str, buffer: &'b mut [u8; 32]) -> Option<&'b [u8]> {
+    let (id, mut digits) = (id.as_bytes(), [0; 64]);
+    let digits = if id.get(2) == Some(&b':') {
+        let pairs = digits.chunks_exact_mut(2).zip(id.chunks(3).filter_map(<[u8]>::first_chunk::<2>));
+        let length = 2 * pairs.map(|(to, pair)| to.copy_from_slice(pair)).count();
+        &digits[..length]
+    } else {
+        id
     };
-    2 * size_of::<(String, Evidence<'_>)>() + id.len() + held
+    let hash = buffer.get_mut(..digits.len() / 2)?;
+    const_hex::decode_to_slice(digits, hash).ok().map(|()| &*hash)
 }
 
 fn handshake<'r>(record: &'r Record<'_>) -> Cow<'r, Handshake> {

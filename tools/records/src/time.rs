@@ -1,5 +1,6 @@
 //! Times as logs and spreadsheets write them.
 
+use crate::Problem;
 use jiff::{
     SignedDuration,
     civil::{DateTime, date},
@@ -7,39 +8,84 @@ use jiff::{
 };
 use leafscore_capture::{Micros, SECOND};
 
-/// The end of the year 9999 in seconds. A larger number counts milliseconds.
+/// The end of the year 9999 in seconds. A larger number counts a smaller unit.
 const LAST_SECOND: f64 = 253_402_300_799.0;
-const UNAMBIGUOUS_DATES: [&str; 4] = ["%Y/%m/%d", "%d %b %Y", "%b %d, %Y", "%d.%m.%Y"];
+const UNAMBIGUOUS_DATES: [&str; 6] =
+    ["%Y/%m/%d", "%d %b %Y", "%b %d, %Y", "%d.%m.%Y", "%d-%b-%Y", "%Y-%m-%d"];
+/// Kibana's is the last.
+const TIMES: [&str; 5] = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M:%S %p", " @ %H:%M:%S%.f"];
 const OPENSSL: &str = "%b %d %H:%M:%S %Y";
 
+/// Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size.
 pub fn from_number(number: f64) -> Micros {
-    (number * if number.abs() > LAST_SECOND { 1e3 } else { 1e6 }).round() as Micros
+    let scale = [1e6, 1e3, 1.0].into_iter().find(|scale| number.abs() * scale <= (LAST_SECOND + 1.0) * 1e6);
+    (number * scale.unwrap_or(1e-3)).round() as Micros
 }
 
 /// A time without a zone is in UTC.
-pub fn parse(text: &str) -> Result<Micros, String> {
-    let since_1970 = |time: DateTime| time.duration_since(date(1970, 1, 1).at(0, 0, 0, 0));
-    let bare = text.trim().trim_end_matches(" GMT").trim_end_matches(" UTC");
-    let duration = if let Ok(pieces) = Pieces::parse(bare) {
+pub fn parse(text: &str) -> Result<Micros, Problem> {
+    let text = text.trim();
+    let since_1970 =
+        |time: DateTime| time.duration_since(date(1970, 1, 1).at(0, 0, 0, 0)).as_micros() as Micros;
+    let number = |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite());
+    // Eight digits may be a date.
+    if text.as_bytes().get(4) != Some(&b'-')
+        && (text.len() != 8 || text.contains('.'))
+        && let Some(number) = number(text)
+    {
+        return match text.bytes().position(|byte| byte == b'E' || byte == b'e') {
+            Some(..8) => Err(Problem::Rounded(text.into())),
+            _ => Ok(from_number(number)),
+        };
+    }
+    let bare = text.strip_suffix(" GMT").or(text.strip_suffix(" UTC")).unwrap_or(text);
+    if let Ok(pieces) = Pieces::parse(bare) {
         let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
-        since_1970(pieces.date().to_datetime(pieces.time().unwrap_or_default()))
-            - SignedDuration::from_secs(offset.into())
-    } else if let Some(number) = bare.parse::<f64>().ok().filter(|number| number.is_finite()) {
+        let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        return Ok(since_1970(local) - SignedDuration::from_secs(offset.into()).as_micros() as Micros);
+    }
+    let has_decimal_comma = bare.find(',').is_none_or(|at| at > 3) && !bare.contains(['E', 'e']);
+    if let Some(number) = number(&bare.replace(',', ".")).filter(|_| has_decimal_comma) {
         return Ok(from_number(number));
-    } else {
-        let formats = UNAMBIGUOUS_DATES
-            .iter()
-            .flat_map(|date| ["", " %H:%M", " %H:%M:%S%.f"].map(|time| format!("{date}{time}")));
-        let time = formats.chain([OPENSSL.into()]).find_map(|format| {
-            strtime::parse(format, bare).ok()?.to_datetime().ok().filter(|time| time.year() > 99)
-        });
-        since_1970(
-            time.ok_or_else(|| format!("the date {text:?} is ambiguous or unknown: write it as YYYY-MM-DD"))?,
-        )
-    };
-    Ok(duration.as_micros() as Micros)
+    }
+    let formats = UNAMBIGUOUS_DATES.iter().flat_map(|date| TIMES.map(|time| format!("{date}{time}")));
+    let time = formats.chain([OPENSSL.into()]).find_map(|format| {
+        strtime::parse(format, bare).ok()?.to_datetime().ok().filter(|time| time.year() > 99)
+    });
+    time.map(since_1970).ok_or_else(|| Problem::Date(text.into()))
 }
 
 pub fn seconds(time: Micros) -> i64 {
     time.div_euclid(SECOND)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_is_the_same_moment() {
+        for text in [
+            "1780315200",
+            "1780315200.000000",
+            "1780315200,000000",
+            "1780315200000",
+            "1780315200000000",
+            "1780315200000000000",
+            "1.7803152e+09",
+            "2026-06-01T14:00:00.000000+0200",
+            "2026-06-01 12:00:00 UTC",
+            "Jun 1, 2026 @ 12:00:00.000",
+            "Jun  1 12:00:00 2026 GMT",
+            "01.06.2026 12:00",
+        ] {
+            assert_eq!(parse(text), Ok(1_780_315_200 * SECOND), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_ambiguous_or_rounded_is_refused() {
+        assert!(matches!(parse("01/06/2026"), Err(Problem::Date(_))));
+        assert!(matches!(parse("1.78E+09"), Err(Problem::Rounded(_))));
+    }
 }

@@ -40,6 +40,17 @@ pub enum Spelling {
     Unordered,
 }
 
+impl Spelling {
+    /// Tells Zeek's from Suricata's by the names themselves, where their log does not.
+    pub fn of(names: [&str; 2]) -> Self {
+        let has = |separator| {
+            let mut later = names.iter().flat_map(|name| name.split(separator).skip(1));
+            later.any(|attribute| attribute.split_once('=').is_some_and(|(label, _)| field(label).is_some()))
+        };
+        if has(",") && !has(", ") { Self::Zeek } else { Self::Suricata }
+    }
+}
+
 pub fn parse(name: &str, spelling: Spelling) -> Vec<(Field, String)> {
     match spelling {
         Spelling::Suricata => unescaped(name),

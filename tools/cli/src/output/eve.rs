@@ -3,13 +3,9 @@
 use super::{json::Object, memo::Memo};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use leafscore_capture::{Micros, SECOND};
-use leafscore_core::{ClientHello, Handshake, Route, Transport, Verdict, ja3_hash, x509::Certificate};
-use leafscore_records::{Evidence, Record};
+use leafscore_core::{ClientHello, Handshake, Route, Transport, ja3_hash, x509::Certificate};
 use sha1::{Digest, Sha1};
-use std::{
-    net::{IpAddr, SocketAddr},
-    path::Path,
-};
+use std::net::{IpAddr, SocketAddr};
 
 /// Writes connections. Most certificates and hellos repeat, so their members are kept as text.
 #[derive(Default)]
@@ -65,39 +61,6 @@ impl Formatter {
         version(tls, negotiated.or((handshake.transport == Transport::Quic).then_some(0x0304)));
         tunnel(tls, &handshake.route);
     }
-}
-
-/// A record from a log or a file, with the names as its source spelled them.
-pub fn record(out: &mut Vec<u8>, path: &Path, record: &Record<'_>, verdict: &Verdict) -> std::io::Result<()> {
-    let line = &mut Object::line(out);
-    record.time.inspect(|&time| timestamp(line, time));
-    line.word("event_type", "tls");
-    record.client.inspect(|client| endpoint(line, ["src_ip", "src_port"], client));
-    record.server.inspect(|server| endpoint(line, ["dest_ip", "dest_port"], server));
-    record.sensor.as_ref().inspect(|sensor| line.value("host", sensor));
-    line.value("file", &path.to_string_lossy());
-    for (name, value, usual) in [("line", record.line, 0), ("count", record.count, 1)] {
-        if value != usual {
-            line.value(name, &value);
-        }
-    }
-    let mut tls = line.object("tls");
-    match &record.evidence {
-        Evidence::Whole(chain) => {
-            _ = chain.leaf().and_then(Certificate::parse).inspect(|leaf| describe(&mut tls, leaf))
-        }
-        Evidence::Fields(printed) => {
-            tls.value("subject", &printed.subject);
-            tls.value("issuerdn", &printed.issuer);
-        }
-        _ => {}
-    }
-    record.id.as_ref().inspect(|id| tls.value("fingerprint", id));
-    record.sni.as_ref().inspect(|sni| tls.value("sni", sni));
-    tunnel(&mut tls, &record.route);
-    drop(tls);
-    line.value("leafscore", verdict);
-    Ok(())
 }
 
 /// The members of the `tls` object that come from the certificate.

@@ -1,0 +1,161 @@
+//! Scored records as JSON lines, a table or CSV.
+
+use crate::output::{
+    self, eve,
+    json::Object,
+    rows::{Column, Format, Rows},
+    table,
+};
+use leafscore_core::{Route, Verdict, x509::Certificate};
+use leafscore_records::{Evidence, Printed, Record, Spelling};
+use serde_json::json;
+use std::{
+    io::{self, Write},
+    net::SocketAddr,
+    path::Path,
+};
+
+const COLUMNS: &[Column] = &[
+    ("file", 0),
+    ("line", 0),
+    ("time", 0),
+    ("client", 0),
+    ("score", 0),
+    ("verdict", 0),
+    ("server", 0),
+    ("sni", 0),
+    ("subject", 0),
+    ("issuer", 0),
+    ("certificate", 0),
+    ("count", 0),
+    ("basis", 0),
+    ("why", 0),
+    ("maker", 0),
+    ("findings", 0),
+];
+const TABLE: &[Column] =
+    &[("score", 5), ("verdict", 10), ("client", 15), ("server", 21), ("name", 40), ("why", 1)];
+
+pub struct Printer {
+    rows: Rows,
+    line: Vec<u8>,
+}
+
+impl Printer {
+    pub fn new(format: Format) -> io::Result<Self> {
+        Ok(Self {
+            rows: Rows::of(format, if format == Format::Table { TABLE } else { COLUMNS })?,
+            line: Vec::new(),
+        })
+    }
+
+    pub fn print(&mut self, path: &Path, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
+        match self.rows.format {
+            Format::Table => write_row(&mut self.rows, record, verdict),
+            Format::Csv => write_csv(&mut self.rows, path, record, verdict),
+            Format::Eve => {
+                self.line.clear();
+                write_eve(&mut Object::line(&mut self.line), path, record, verdict);
+                self.rows.out.write_all(&self.line)
+            }
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.rows.out.flush()
+    }
+}
+
+/// It holds all that the record was judged by, so that it can be read again.
+fn write_eve(line: &mut Object<'_>, path: &Path, record: &Record<'_>, verdict: &Verdict) {
+    record.time.inspect(|&time| eve::timestamp(line, time));
+    line.word("event_type", "tls");
+    record.client.inspect(|client| eve::endpoint(line, ["src_ip", "src_port"], client));
+    record.server.inspect(|server| eve::endpoint(line, ["dest_ip", "dest_port"], server));
+    record.sensor.as_ref().inspect(|sensor| line.value("host", sensor));
+    line.value("file", &path.to_string_lossy());
+    for (name, value, usual) in [("line", record.line, 0), ("count", record.count, 1)] {
+        if value != usual {
+            line.value(name, &value);
+        }
+    }
+    let mut tls = line.object("tls");
+    match &record.evidence {
+        Evidence::Whole(chain) => {
+            _ = chain.leaf().and_then(Certificate::parse).inspect(|leaf| eve::describe(&mut tls, leaf))
+        }
+        Evidence::Fields(printed) => describe(&mut tls, printed),
+        _ => {}
+    }
+    record.id.as_ref().inspect(|id| tls.value("fingerprint", id));
+    record.sni.as_ref().inspect(|sni| tls.value("sni", sni));
+    record.ja3.as_ref().inspect(|hash| tls.object("ja3").value("hash", hash));
+    record.ja4.as_ref().inspect(|ja4| tls.value("ja4", ja4));
+    eve::tunnel(&mut tls, &record.route);
+    drop(tls);
+    line.value("leafscore", verdict);
+}
+
+/// With the names as their source spelled them.
+fn describe(tls: &mut Object<'_>, printed: &Printed<'_>) {
+    tls.value("subject", &printed.subject);
+    tls.value("issuerdn", &printed.issuer);
+    if printed.spelling != Spelling::Suricata {
+        tls.value("spelling", &printed.spelling);
+    }
+    printed.serial.as_ref().inspect(|serial| tls.value("serial", serial));
+    for (name, time) in [("notbefore", printed.not_before), ("notafter", printed.not_after)] {
+        time.and_then(eve::date_time).inspect(|time| tls.plain(name, |out| out.extend_from_slice(time)));
+    }
+}
+
+fn endpoint(endpoint: SocketAddr) -> String {
+    if endpoint.port() == 0 { endpoint.ip().to_string() } else { endpoint.to_string() }
+}
+
+/// For people: a tunnel shows its target, and each finding has a line of its own.
+fn write_row(rows: &mut Rows, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
+    let server = match &record.route {
+        Route::Tunnel(Some(target)) => Some(target.to_string()),
+        _ => record.server.map(endpoint),
+    };
+    let subject = || leafscore_analyst::names(record).map(|[subject, _]| subject);
+    let maker = verdict.maker.map(|maker| format!("made by {maker}"));
+    let why: Vec<_> =
+        maker.into_iter().chain([table::why(verdict)]).filter(|part| !part.is_empty()).collect();
+    rows.write(&[
+        json!(verdict.score),
+        json!(verdict.level().code()),
+        json!(record.client.map(|client| client.ip())),
+        json!(server),
+        json!(record.sni.as_deref().map(String::from).or_else(subject)),
+        json!(why.join("; ")),
+    ])?;
+    verdict
+        .findings
+        .iter()
+        .try_for_each(|finding| writeln!(rows.out, "{:7}{}", "", output::printable(finding)))
+}
+
+fn write_csv(rows: &mut Rows, path: &Path, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
+    let [subject, issuer] = leafscore_analyst::names(record).unwrap_or_default();
+    let time = record.time.and_then(|time| jiff::Timestamp::from_microsecond(time).ok());
+    rows.write(&[
+        json!(path.to_string_lossy()),
+        json!(Some(record.line).filter(|&line| line > 0)),
+        json!(time.map(|time| time.to_string())),
+        json!(record.client.map(endpoint)),
+        json!(verdict.score),
+        json!(verdict.level().code()),
+        json!(record.server.map(endpoint)),
+        json!(record.sni),
+        json!(subject),
+        json!(issuer),
+        json!(record.certificate_id()),
+        json!(record.count),
+        json!(verdict.basis.map(|basis| basis.code())),
+        json!(table::why(verdict)),
+        json!(verdict.maker.as_deref()),
+        json!(verdict.findings.join(" ")),
+    ])
+}

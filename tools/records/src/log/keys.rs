@@ -1,0 +1,313 @@
+//! The table of spellings: what each log calls the things that we read.
+
+use leafscore_core::verdict::FIELDS;
+use std::sync::LazyLock;
+
+/// What a column means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Time,
+    Client,
+    ClientPort,
+    Server,
+    ServerPort,
+    Sensor,
+    Flow,
+    Count,
+    EventType,
+    Sni,
+    Version,
+    Resumed,
+    History,
+    Ja3,
+    Ja3String,
+    Ja3s,
+    Ja4,
+    /// The certificate that a connection refers to.
+    Reference,
+    /// The certificate that a row is.
+    Hash,
+    FileId,
+    IsLeaf,
+    IsClients,
+    Chain,
+    Leaf,
+    /// A chain as JSON in a cell.
+    Described,
+    Subject,
+    Issuer,
+    NameSpelling,
+    Serial,
+    NotBefore,
+    NotAfter,
+    FromProtocol,
+    Tunnel,
+    Method,
+    Uri,
+    SocksHost,
+    SocksPort,
+    /// The line that a search tool made the row from.
+    Original,
+    /// The same from a log shipper, under a name that Zeek's logs use for other things.
+    Message,
+    /// Only a log that looks like ours, and is not, has it.
+    Foreign,
+    /// It only tells the dialect.
+    Mark,
+    Verdict,
+}
+
+pub const KEYS: usize = Key::Verdict as usize + 1;
+
+/// The logs that use a spelling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    X509,
+    Ssl,
+    /// Any of Zeek's logs.
+    Zeek,
+    Eve,
+    /// The Elastic Common Schema.
+    Ecs,
+    /// Any event in that schema.
+    Elastic,
+    Any,
+}
+
+use {Dialect::*, Key::*};
+
+/// Where a row has several spellings of a key, the first here counts.
+const SPELLINGS: &[(Key, Dialect, &str)] = &[
+    (Time, Zeek, "ts"),
+    (Time, Any, "timestamp observed @timestamp _time time"),
+    (Client, Zeek, "id.orig_h"),
+    (Client, Any, "src_ip client.ip source.ip source.address src client"),
+    (ClientPort, Zeek, "id.orig_p"),
+    (ClientPort, Any, "src_port client.port source.port"),
+    (Server, Zeek, "id.resp_h"),
+    (Server, Any, "dest_ip dst_ip server.ip destination.ip destination.address dest server"),
+    (ServerPort, Zeek, "id.resp_p"),
+    (ServerPort, Any, "dest_port dst_port server.port destination.port"),
+    (Sensor, Any, "_system_name host observer.name host.name"),
+    (Flow, Zeek, "uid"),
+    (Flow, Any, "flow_id"),
+    (Count, Any, "count"),
+    (EventType, Any, "event_type"),
+    (Sni, Ssl, "server_name"),
+    (Sni, Eve, "tls.sni"),
+    (Sni, Ecs, "tls.client.server_name"),
+    (Sni, Any, "quic.sni sni"),
+    (Version, Eve, "tls.version"),
+    (Version, Any, "version"),
+    (Resumed, Ssl, "resumed"),
+    (Resumed, Eve, "tls.session_resumed"),
+    (Resumed, Ecs, "tls.resumed"),
+    (History, Ssl, "ssl_history"),
+    (Ja3, Any, "tls.ja3.hash quic.ja3.hash tls.client.ja3 ja3 leafscore.ja3 hash.ja3"),
+    (Ja3String, Any, "tls.ja3.string quic.ja3.string"),
+    (Ja3s, Any, "tls.ja3s.hash tls.ja3s.string tls.server.ja3s"),
+    (Ja4, Any, "tls.ja4 quic.ja4 tls.client.ja4 ja4 leafscore.ja4"),
+    (
+        Reference,
+        Ssl,
+        "cert_chain_fps cert_chain_fuids server.cert_chain_fps server.cert_chain_fuids cert_hash",
+    ),
+    (Reference, Eve, "tls.fingerprint"),
+    (Reference, Ecs, "tls.server.hash.sha1 tls.server.hash.sha256"),
+    (Hash, Any, "fingerprint sha1 sha256"),
+    (FileId, Any, "id"),
+    (IsLeaf, X509, "host_cert"),
+    (IsClients, X509, "client_cert"),
+    (Chain, Eve, "tls.chain"),
+    (Chain, Ecs, "tls.server.certificate_chain"),
+    (Chain, Any, "chain"),
+    (Leaf, X509, "cert"),
+    (Leaf, Eve, "tls.certificate"),
+    (Leaf, Ecs, "tls.server.certificate"),
+    (Subject, X509, "certificate.subject"),
+    (Subject, Eve, "tls.subject"),
+    (Subject, Ecs, "tls.server.subject tls.server.x509.subject.distinguished_name"),
+    (Subject, Any, "subject"),
+    (Issuer, X509, "certificate.issuer"),
+    (Issuer, Eve, "tls.issuerdn"),
+    (Issuer, Ecs, "tls.server.issuer tls.server.x509.issuer.distinguished_name"),
+    (Issuer, Any, "issuer issuer_subject"),
+    (NameSpelling, Eve, "tls.spelling"),
+    (Serial, X509, "certificate.serial"),
+    (Serial, Eve, "tls.serial"),
+    (Serial, Ecs, "tls.server.x509.serial_number"),
+    (Serial, Any, "serial"),
+    (NotBefore, X509, "certificate.not_valid_before not_valid_before"),
+    (NotBefore, Eve, "tls.notbefore"),
+    (NotBefore, Ecs, "tls.server.not_before tls.server.x509.not_before"),
+    (NotBefore, Any, "not_before"),
+    (NotAfter, X509, "certificate.not_valid_after not_valid_after"),
+    (NotAfter, Eve, "tls.notafter"),
+    (NotAfter, Ecs, "tls.server.not_after tls.server.x509.not_after"),
+    (NotAfter, Any, "not_after"),
+    (FromProtocol, Eve, "tls.from_proto"),
+    (Tunnel, Eve, "tls.tunnel"),
+    (Method, Any, "method http.http_method"),
+    (Uri, Any, "uri http.url"),
+    (SocksHost, Any, "request.name request.host"),
+    (SocksPort, Any, "request_p"),
+    (Original, Any, "_raw original full_log"),
+    (Message, Any, "message log event"),
+    // quic.log and known_certs.log
+    (Foreign, Any, "client_initial_dcid server_scid port_num"),
+    (Mark, Ssl, "established next_protocol sni_matches_cert"),
+    (Mark, Ecs, "tls.established tls.version_protocol"),
+    (Mark, Elastic, "dataset ecs.version"),
+];
+
+/// What shippers and search tools put a record under. An array there is a list of records.
+const WRAPPERS: &str =
+    "_source result results hits fields data json event record records suricata eve zeek bro ssl x509";
+/// Splunk's and Elastic's own, which are not EVE's `event_type`.
+const LOOK_ALIKES: [&str; 2] = ["eventtype", "event.type"];
+
+/// One spelling of a key.
+#[derive(Clone, Copy, Debug)]
+pub struct Column {
+    pub key: Key,
+    pub dialect: Dialect,
+    /// The lowest counts.
+    pub rank: u16,
+    pub name: &'static str,
+}
+
+/// A path that more of a spelling follows, such as `tls.server`. The empty one is the record's own.
+pub type Scope = usize;
+pub const ROOT: Scope = 0;
+
+/// What a name may stand for: a value, an object, or either.
+#[derive(Clone, Copy, Default)]
+pub struct Member {
+    pub column: Option<Column>,
+    pub scope: Option<Scope>,
+}
+
+struct Index {
+    columns: ahash::AHashMap<String, Column>,
+    scopes: Vec<String>,
+}
+
+static INDEX: LazyLock<Index> = LazyLock::new(|| {
+    let spelled = SPELLINGS.iter().flat_map(|&(key, dialect, names)| {
+        names.split(' ').map(move |name| (name.to_owned(), key, dialect, name))
+    });
+    let verdict = FIELDS.iter().map(|field| (format!("leafscore.{}", field.name), Verdict, Any, field.name));
+    let mut index = Index { columns: Default::default(), scopes: vec![String::new()] };
+    for ((path, key, dialect, name), rank) in spelled.chain(verdict).zip(Member::WRAPPED..) {
+        index.columns.entry(squeeze(&path)).or_insert(Column { key, dialect, rank, name });
+        for scope in path.match_indices('.').map(|(at, _)| squeeze(&path[..at])) {
+            if !index.scopes.contains(&scope) {
+                index.scopes.push(scope);
+            }
+        }
+    }
+    index
+});
+
+/// Letter case and separators do not count, but a leading `_` or `@` marks a tool's own field.
+fn squeeze(name: &str) -> String {
+    let name = name.trim();
+    let letters =
+        name.chars().filter(|letter| letter.is_alphanumeric()).map(|letter| letter.to_ascii_lowercase());
+    name.chars().take(1).filter(|first| matches!(first, '_' | '@')).chain(letters).collect()
+}
+
+impl Member {
+    /// A wrapped record's own field counts before any of its wrapper's.
+    const WRAPPED: u16 = 1000;
+    /// No spelling is as long, even with its wrappers.
+    pub const MAX_NAME: usize = 128;
+
+    /// What a name means inside a scope.
+    pub fn named(scope: Scope, name: &str) -> Self {
+        if name.len() > Self::MAX_NAME || LOOK_ALIKES.contains(&name) {
+            return Self::default();
+        }
+        let path = INDEX.scopes[scope].clone() + &squeeze(name);
+        let is_wrapper = |path: &str| scope == ROOT && WRAPPERS.split(' ').any(|wrapper| wrapper == path);
+        let column = INDEX.columns.get(&path).copied();
+        let inner = INDEX.scopes.iter().position(|known| *known == path).filter(|&inner| inner != ROOT);
+        match (column, if is_wrapper(&path) { Some(ROOT) } else { inner }) {
+            (None, None) => {
+                let mut cuts = name.match_indices(['.', '_', ':', '/', ' ', '-']).map(|(at, _)| at);
+                let wrapper = cuts.find(|&at| is_wrapper(&squeeze(&name[..at])));
+                wrapper.map(|at| Self::named(ROOT, &name[at + 1..]).wrapped()).unwrap_or_default()
+            }
+            (column, scope) => Self { column, scope },
+        }
+    }
+
+    /// As it counts inside a wrapper.
+    pub fn wrapped(self) -> Self {
+        Self {
+            column: self.column.map(|column| Column { rank: column.rank % Self::WRAPPED, ..column }),
+            ..self
+        }
+    }
+}
+
+impl Key {
+    pub fn bit(self) -> u64 {
+        1 << self as u8
+    }
+
+    /// The names of the keys in a set, as a log of these dialects would spell them.
+    pub fn names(keys: u64, dialects: u8) -> Vec<&'static str> {
+        let mut wanted: Vec<Key> =
+            SPELLINGS.iter().map(|entry| entry.0).filter(|key| keys & key.bit() != 0).collect();
+        wanted.dedup();
+        wanted.into_iter().map(|key| key.name(dialects)).collect()
+    }
+
+    pub fn name(self, dialects: u8) -> &'static str {
+        let own = || SPELLINGS.iter().filter(|entry| entry.0 == self);
+        let spelled =
+            own().find(|entry| (dialects | Any.bit()) & entry.1.bit() != 0).or_else(|| own().next());
+        spelled.and_then(|entry| entry.2.split(' ').next()).unwrap_or("the chain")
+    }
+}
+
+impl Dialect {
+    pub fn bit(self) -> u8 {
+        1 << self as u8
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(name: &str) -> Option<Key> {
+        Member::named(ROOT, name).column.map(|column| column.key)
+    }
+
+    #[test]
+    fn case_separators_and_wrappers_do_not_count() {
+        for name in
+            ["id.resp_h", "id_resp_h", "ID-RESP-H", "idRespH", "id::resp_h", "_source.zeek.ssl.id.resp_h"]
+        {
+            assert_eq!(key(name), Some(Server), "{name}");
+        }
+    }
+
+    #[test]
+    fn the_fields_of_tools_are_not_the_sensors() {
+        for name in
+            ["_id", "@version", "_version", "eventtype", "event.type", "client_subject", "flow.dest_ip"]
+        {
+            assert_eq!(key(name), None, "{name}");
+        }
+    }
+
+    #[test]
+    fn no_spelling_has_two_meanings() {
+        for &(meant, _, names) in SPELLINGS {
+            names.split(' ').for_each(|name| assert_eq!(key(name), Some(meant), "{name}"));
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Logs to records. JSON and tables both become [`row::Row`]s through one table of spellings.
+
+mod batch;
+mod blocks;
+mod imda;
+mod json;
+mod keys;
+mod row;
+mod table;
+mod tally;
+
+pub use table::Table;
+
+use crate::{Event, MAX_LINE, Other, Problem, ReadError, Sink, Summary};
+use batch::Batch;
+use blocks::{Block, Blocks};
+use bstr::ByteSlice;
+use json::Names;
+use row::{Columns, Row};
+use std::{
+    cell::Cell,
+    io::{self, BufRead, BufReader, Read},
+    sync::{Mutex, mpsc},
+    thread,
+};
+use tally::Tally;
+
+/// Records are visited one at a time, which keeps no more than this many parsers busy.
+const MOST_USEFUL_THREADS: usize = 3;
+/// The records of a JSON document that are visited together.
+const DOCUMENT_BATCH: usize = 512;
+
+/// A log with a record to a line.
+pub struct Lines {
+    pub layout: Layout,
+    /// The lines of its title and header.
+    pub skipped: u64,
+    pub has_only_returns: bool,
+}
+
+/// How to read a line that does not start with a brace.
+#[derive(Clone, Default)]
+pub struct Layout {
+    table: Table,
+    has_prefix: bool,
+}
+
+impl Layout {
+    pub fn of(table: Table) -> Self {
+        Self { table, has_prefix: false }
+    }
+
+    pub fn behind_prefix() -> Self {
+        Self { has_prefix: true, ..Self::default() }
+    }
+
+    /// Takes in the headers in a block, without parsing its rows.
+    fn skim(&mut self, block: &[u8]) {
+        let starts = memchr::memchr_iter(b'#', block).filter(|&at| at == 0 || block[at - 1] == b'\n');
+        for line in starts.filter_map(|at| ByteSlice::lines(&block[at..]).next()) {
+            self.table.direct(&line.to_str_lossy());
+        }
+    }
+}
+
+/// Each thread reads a block, parses it, and visits its records once those of the block before
+/// have been. So a record stays in one core's cache, and the order is the log's.
+pub fn read_lines(
+    input: &mut (dyn Read + Send),
+    lines: Lines,
+    sink: &mut Sink<'_>,
+) -> Result<Summary, ReadError> {
+    let Lines { layout, skipped, has_only_returns } = lines;
+    let mut input = BufReader::new(input);
+    for _ in 0..skipped {
+        input.skip_until(if has_only_returns { b'\r' } else { b'\n' })?;
+    }
+    let mut tally = Tally::new(sink);
+    let (first, turn) = mpsc::sync_channel(1);
+    _ = first.send(&mut tally);
+    let source = Mutex::new((Blocks::new(&mut input, has_only_returns, layout.table.is_csv), layout, turn));
+    let lane = || {
+        let (mut buffer, mut parser) = (Vec::new(), Parser::default());
+        while let Some(mut source) = source.lock().ok().filter(|source| !source.0.is_over) {
+            let (pass_on, next_turn) = mpsc::sync_channel(1);
+            let (blocks, layout, turn) = &mut *source;
+            let turn = std::mem::replace(turn, next_turn);
+            let block = blocks.next(&mut buffer)?;
+            let (bytes, mut layout_here) = (&buffer[..block.length], layout.clone());
+            if !layout.table.is_csv {
+                layout.skim(bytes);
+            }
+            // While a pipe is idle, no other thread may wait on it: this one could not then stop the run.
+            let held = (!block.is_flowing).then_some(source);
+            let text = bytes.to_str_lossy();
+            let mut cells = Vec::new();
+            let batch = parser.parse(
+                &text,
+                &mut cells,
+                &Block { line: block.line + skipped, ..block },
+                &mut layout_here,
+            )?;
+            // A thread that stops passes nothing on, which stops the others.
+            let Ok(tally) = turn.recv() else { break };
+            let names = if layout_here.table.names.is_empty() {
+                &parser.names.found
+            } else {
+                &layout_here.table.names
+            };
+            tally
+                .add(batch, names)
+                .inspect_err(|_| held.into_iter().for_each(|mut source| source.0.is_over = true))?;
+            _ = pass_on.send(tally);
+        }
+        Ok::<_, ReadError>(())
+    };
+    thread::scope(|scope| {
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_USEFUL_THREADS);
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(lane)).collect();
+        let joined = |other: thread::ScopedJoinHandle<'_, _>| {
+            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        lane().and(others.into_iter().map(joined).fold(Ok(()), Result::and))
+    })?;
+    drop((source, first));
+    tally.finish()
+}
+
+/// What one thread remembers from block to block.
+#[derive(Default)]
+struct Parser {
+    names: Names,
+    chains: imda::Chains,
+}
+
+impl Parser {
+    /// The records borrow from `text` or, where they had to be unquoted, from `cells`.
+    fn parse<'a>(
+        &mut self,
+        text: &'a str,
+        cells: &'a mut Vec<csv::StringRecord>,
+        block: &Block,
+        layout: &mut Layout,
+    ) -> Result<Batch<'a>, ReadError> {
+        let mut batch = Batch::default();
+        batch.events.reserve(text.len() / 256);
+        batch.events.extend(block.has_long_line.then_some(Event::BadLine(block.line, Problem::LongLine)));
+        if layout.table.is_csv {
+            let mut builder = csv::ReaderBuilder::new();
+            builder.delimiter(layout.table.separator.as_bytes()[0]).has_headers(false).flexible(true);
+            *cells = builder.from_reader(text.as_bytes()).records().collect::<Result<_, _>>()?;
+            for row in cells.iter().filter(|row| !row.as_slice().starts_with('#')) {
+                let line = block.line + row.position().map_or(0, |position| position.line() - 1);
+                self.add_cells(&mut batch, line, &layout.table, row.iter().map(str::trim_ascii));
+            }
+            return Ok(batch);
+        }
+        let mut start = 0;
+        for (end, number) in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]).zip(block.line..)
+        {
+            let line = text[std::mem::replace(&mut start, end + 1)..end]
+                .trim_end_matches('\r')
+                .trim_start_matches('\u{feff}');
+            let has_table = !layout.table.names.is_empty();
+            match line.trim_ascii().as_bytes() {
+                [] => {}
+                [b'#', ..] => layout.table.direct(line.trim_ascii_start()),
+                [b'{', ..] => self.add_json(&mut batch, number, line),
+                _ if has_table => self.add_cells(&mut batch, number, &layout.table, layout.table.split(line)),
+                _ => match json::without_prefix(line) {
+                    Some(json) => self.add_json(&mut batch, number, json),
+                    None if layout.has_prefix => batch.pass_over(number, Other::Syslog),
+                    None => batch.events.push(Event::BadLine(number, Problem::NoHeader)),
+                },
+            }
+        }
+        Ok(batch)
+    }
+
+    fn add_cells<'a>(
+        &mut self,
+        batch: &mut Batch<'a>,
+        line: u64,
+        table: &Table,
+        cells: impl Iterator<Item = &'a str>,
+    ) {
+        let mut row = Row::new(Columns::default());
+        match table.fill(&mut row, cells) {
+            Ok(true) => {
+                self.names.unwrap(&mut row);
+                batch.add(line, &mut row, &mut self.chains);
+            }
+            Ok(false) => {}
+            Err(problem) => batch.events.push(Event::BadLine(line, problem)),
+        }
+    }
+
+    fn add_json<'a>(&mut self, batch: &mut Batch<'a>, line: u64, text: &'a str) {
+        let mut json = serde_json::Deserializer::from_str(text.trim_ascii_end().trim_end_matches(','));
+        let emit = &mut |row: &mut Row<'a>, _: &mut Names| {
+            batch.add(line, row, &mut self.chains);
+            true
+        };
+        if let Err(error) = self.names.read(&mut json, emit).and_then(|()| json.end()) {
+            let problem = Problem::Json(error.to_string().replace(" at line 1 column", " at column"));
+            batch.events.push(Event::BadLine(line, problem));
+        }
+    }
+}
+
+/// JSON that is not a record to a line. A record's `line` is its place among the records.
+pub fn read_document(input: &mut dyn Read, sink: &mut Sink<'_>) -> Result<Summary, ReadError> {
+    let since_last_record = Cell::new(0);
+    let mut json = serde_json::Deserializer::from_reader(BufReader::new(Bounded(input, &since_last_record)));
+    let (mut tally, mut batch, Parser { mut names, mut chains }) =
+        (Tally::new(sink), Batch::default(), Parser::default());
+    let (mut number, mut visited, mut parsed) = (0, Ok(()), Ok(()));
+    let emit = &mut |row: &mut Row<'static>, names: &mut Names| {
+        since_last_record.set(0);
+        number += 1;
+        batch.add(number, row, &mut chains);
+        if batch.events.len() >= DOCUMENT_BATCH {
+            visited = tally.add(std::mem::take(&mut batch), &names.found);
+        }
+        visited.is_ok()
+    };
+    while parsed.is_ok()
+        && let Err(error) = json.end()
+    {
+        parsed = if error.is_io() { Err(error) } else { names.read(&mut json, emit) };
+    }
+    visited?;
+    tally.add(batch, &names.found)?;
+    parsed?;
+    tally.finish()
+}
+
+/// Fails a record that never ends, before it takes all memory.
+struct Bounded<'a>(&'a mut dyn Read, &'a Cell<usize>);
+
+impl Read for Bounded<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.get() > MAX_LINE {
+            return Err(io::Error::other("a record is longer than 4 MiB"));
+        }
+        self.0.read(buffer).inspect(|length| self.1.set(self.1.get() + length))
+    }
+}
