@@ -8,7 +8,7 @@ pub mod score;
 use crate::engine_options::EngineOptions;
 use anyhow::Result;
 use leafscore_analyst::Inventory;
-use reading::{Reading, Take};
+pub use reading::{Reading, Take};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
