@@ -1,14 +1,21 @@
 //! All that is kept of a certificate, so that a repeat need not be parsed again.
 
 use crate::{
-    Handshake,
+    Handshake, Observation,
+    evidence::{
+        Setting,
+        findings::{self, Fact},
+    },
     features::{Connection, MISSING, Row, Selection, Subject},
     host,
     lexicon::Lexicon,
     x509::{self, Certificate, Field},
 };
 use sha1::{Digest, Sha1};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 /// Separates the names in `Leaf::names`. No host name holds it.
 const SEPARATOR: u8 = 0;
@@ -20,7 +27,17 @@ pub struct Leaf {
     pub not_before: Option<i64>,
     pub not_after: Option<i64>,
     pub(crate) phishing_vote: u16,
-    /// The last vote of the suspect forest, below the connection's features that led to it.
+    pub(crate) is_self_issued: bool,
+    /// It has the form of a public CA's, so the forests for C2 are not asked.
+    pub(crate) is_plainly_public: bool,
+    /// It names a public CA as its issuer, and lacks that form.
+    pub(crate) is_unlike_its_issuer: bool,
+    /// It is self-signed, or under a CA that looks improvised.
+    pub(crate) is_improvised: bool,
+    pub(crate) maker: Option<&'static str>,
+    /// Put into words when a verdict first needs them.
+    facts: OnceLock<Box<[Fact]>>,
+    /// The last vote of the suspect forest, below a hash of the connection's features that led to it.
     last_vote: AtomicU64,
     /// The encoded issuer, then the host names.
     names: Box<[u8]>,
@@ -29,8 +46,12 @@ pub struct Leaf {
 
 impl Leaf {
     pub fn new(der: &[u8], certificate: &Certificate<'_>, lexicon: &Lexicon, selection: &Selection) -> Self {
+        Self::of(der, &Subject::new(certificate, lexicon), selection)
+    }
+
+    pub(crate) fn of(der: &[u8], certificate: &Subject<'_>, selection: &Selection) -> Self {
         let mut row = [MISSING; _];
-        selection.extract_certificate(&Subject::new(certificate, lexicon), &mut row);
+        selection.extract_certificate(certificate, &mut row);
 
         let common_name = certificate.subject.get(Field::CommonName).map(str::as_bytes);
         let hosts = || certificate.extensions.dns_names.iter().copied().chain(common_name);
@@ -47,6 +68,12 @@ impl Leaf {
             not_before: certificate.not_before,
             not_after: certificate.not_after,
             phishing_vote: 0,
+            is_self_issued: certificate.self_issued,
+            is_plainly_public: false,
+            is_unlike_its_issuer: false,
+            is_improvised: false,
+            maker: None,
+            facts: OnceLock::new(),
             last_vote: AtomicU64::new(u64::MAX),
             names: names.into(),
             issuer_length: issuer.len(),
@@ -55,18 +82,41 @@ impl Leaf {
 
     /// The certificate's features together with those of one connection.
     pub fn row_in(&self, handshake: &Handshake, time: Option<i64>, selection: &Selection) -> Row {
+        self.row_with(
+            &Connection { leaf: Some(self), handshake, time, setting: Setting::default() },
+            selection,
+        )
+    }
+
+    /// The same, where the setting is known.
+    pub fn row_with(&self, connection: &Connection<'_>, selection: &Selection) -> Row {
         let mut row = self.row;
-        selection.extract_connection(&Connection { leaf: Some(self), handshake, time }, &mut row);
+        selection.extract_connection(connection, &mut row);
         row
+    }
+
+    /// `seen` must show this leaf, which is parsed again the first time.
+    pub(crate) fn facts(&self, lexicon: &Lexicon, seen: &Observation<'_>) -> &[Fact] {
+        // Two threads may both do the work, so that neither waits for the other.
+        if self.facts.get().is_none() {
+            let describe =
+                |certificate: &Certificate<'_>| findings::facts(&Subject::new(certificate, lexicon));
+            let facts = match (seen.handshake.chain.leaf().and_then(Certificate::parse), seen.printed) {
+                (Some(certificate), _) => describe(&certificate),
+                (None, Some(printed)) => describe(&printed.parse().certificate()),
+                (None, None) => return &[],
+            };
+            _ = self.facts.set(facts.into());
+        }
+        self.facts.get().map_or(&[], |facts| facts)
     }
 
     /// Spares the vote when the connection looks to the model as the last one did.
     pub(crate) fn vote_once(&self, row: &Row, selection: &Selection, vote: impl FnOnce() -> u16) -> u16 {
-        let places = selection.connection_places();
-        if places.len() > 3 {
-            return vote();
-        }
-        let context = places.fold(0, |packed, place| packed << 16 | u64::from(row[place] as u16));
+        let mix = |hash: u64, place: usize| {
+            (hash.rotate_left(23) ^ u64::from(row[place] as u16)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        let context = selection.connection_places().fold(1, mix) >> 16;
         let last = self.last_vote.load(Relaxed);
         if last >> 16 == context && last != u64::MAX {
             return last as u16;

@@ -1,6 +1,6 @@
 //! What a model knows about words. Training fills the tables; the features read them.
 
-use crate::host::Host;
+use crate::{host::Host, x509::Field};
 use ahash::AHashMap;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ const MIN_EMBEDDED_BRAND: usize = 5;
 /// What a whole attribute value is known as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Phrase {
-    /// Written by an attack tool, such as `Quasar Server CA`.
+    /// Written by an attack tool, in any field. Only models of format 1 have these.
     Tool,
     /// The answer to a prompt left unfilled, such as `Some-State`.
     Unfilled,
@@ -26,6 +26,33 @@ pub enum Phrase {
     Brand,
     /// The first word of a public CA's name.
     PublicCa,
+    /// What people type to get past a prompt, such as `test`.
+    Placeholder,
+    /// How a value begins that an attack tool writes in this field.
+    ToolIn(Field, ToolWord),
+}
+
+impl Phrase {
+    fn bit(self) -> u8 {
+        match self {
+            Self::Tool => 1,
+            Self::Unfilled => 2,
+            Self::Tutorial => 4,
+            Self::Brand => 8,
+            Self::PublicCa => 16,
+            Self::Placeholder => 32,
+            Self::ToolIn(..) => 0,
+        }
+    }
+}
+
+/// How much a tool's word says by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum ToolWord {
+    /// Others use it too, such as `operators`.
+    Common,
+    /// Only the tool does, such as `AsyncRAT Server`.
+    Coined,
 }
 
 /// The stored form.
@@ -45,6 +72,8 @@ pub struct Lexicon {
     /// A bit for each kind of phrase.
     phrases: AHashMap<u64, u8>,
     brand_skeletons: AhoCorasick,
+    /// By field.
+    tool_words: [Vec<(String, ToolWord)>; Field::Other as usize + 1],
 }
 
 impl Lexicon {
@@ -55,8 +84,12 @@ impl Lexicon {
             return None;
         }
         let mut phrases = AHashMap::new();
+        let mut tool_words: [Vec<_>; _] = Default::default();
         for (text, kind) in &tables.phrases {
-            *phrases.entry(hash_text(text.as_bytes())).or_default() |= 1 << *kind as u8;
+            *phrases.entry(hash_text(text.as_bytes())).or_default() |= kind.bit();
+            if let Phrase::ToolIn(field, word) = *kind {
+                tool_words[field as usize].push((text.clone(), word));
+            }
         }
         let brands = tables.phrases.iter().filter(|(_, kind)| *kind == Phrase::Brand);
         let skeletons = brands.map(|(text, _)| skeleton(text));
@@ -64,7 +97,7 @@ impl Lexicon {
             .kind(Some(AhoCorasickKind::ContiguousNFA))
             .build(skeletons.filter(|brand| brand.len() >= MIN_EMBEDDED_BRAND))
             .ok()?;
-        Some(Self { tables, phrases, brand_skeletons })
+        Some(Self { tables, phrases, brand_skeletons, tool_words })
     }
 
     pub fn tables(&self) -> &Tables {
@@ -73,7 +106,21 @@ impl Lexicon {
 
     /// Letter case is ignored.
     pub fn is(&self, text: &str, kind: Phrase) -> bool {
-        self.phrases.get(&hash_text(text.as_bytes())).is_some_and(|kinds| kinds >> kind as u8 & 1 == 1)
+        self.phrases.get(&hash_text(text.as_bytes())).is_some_and(|kinds| kinds & kind.bit() != 0)
+    }
+
+    /// Whether a value is a tool's word for its field. Any text may follow a coined word, and
+    /// anything but a letter may follow a common one.
+    pub fn tool_word(&self, field: Field, value: &str) -> Option<ToolWord> {
+        let first = value.as_bytes().first()?.to_ascii_lowercase();
+        let begins = |(text, word): &&(String, ToolWord)| {
+            text.as_bytes().first() == Some(&first)
+                && value.as_bytes().split_at_checked(text.len()).is_some_and(|(start, rest)| {
+                    start.eq_ignore_ascii_case(text.as_bytes())
+                        && (*word == ToolWord::Coined || !rest.first().is_some_and(u8::is_ascii_alphabetic))
+                })
+        };
+        self.tool_words[field as usize].iter().filter(begins).map(|entry| entry.1).max()
     }
 
     /// Whether a brand, or a spelling that passes for it, is part of the text.

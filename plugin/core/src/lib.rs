@@ -1,6 +1,7 @@
 //! Certificate and hello to features to verdict. No I/O and no state.
 #![forbid(unsafe_code)]
 
+pub mod evidence;
 pub mod features;
 mod fingerprint;
 mod flight;

@@ -1,20 +1,24 @@
 //! Features to a score, its reasons and a family.
 
 use crate::{
-    Handshake, Leaf, Reason, Verdict,
-    features::{self, Row, Selection},
+    Handshake, Leaf, Observation, Reason, Verdict,
+    evidence::{Issuance, Setting, judge_certificate, maker},
+    features::{self, Connection, Row, Selection, Subject},
     forest::{CERTAIN, Forest},
     lexicon::Lexicon,
-    verdict::{Basis, Label, MALICIOUS_FROM, MAX_REASONS, SUSPICIOUS_FROM},
+    verdict::{Label, MALICIOUS_FROM, MAX_REASONS, SUSPICIOUS_FROM},
     x509::Certificate,
 };
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
+use std::sync::LazyLock;
 
 pub use crate::model_file::StoredModel;
 
 /// The share of the family forest's trees that must agree before a family is named.
 const CLEAR_FAMILY: u16 = 7_500;
+/// A vendor's CA is far commoner than a C2's, so a bare majority is not enough.
+const IMPROVISED_FROM: u16 = 6_500;
 /// A reason is given when it weighs at least this part of the strongest one.
 const MINOR_REASON: i32 = 8;
 
@@ -93,59 +97,107 @@ pub struct Model {
     pub id: Label,
     pub lexicon: Lexicon,
     pub forests: Forests<Forest>,
+    /// Whether no organisation vouches for a certificate. Models of format 1 lack it.
+    pub improvised: Option<Forest>,
     pub thresholds: Votes,
     /// The family forest's classes from one on.
     pub families: Vec<Label>,
     /// The features that are extracted: at least those that the trees test.
     pub selection: Selection,
+    /// Those that a plainly public certificate needs.
+    pub(crate) of_public: Selection,
 }
 
 impl Model {
-    /// Does all the work that depends on the certificate alone.
-    pub fn examine(&self, der: &[u8], certificate: &Certificate<'_>) -> Leaf {
-        let mut leaf = Leaf::new(der, certificate, &self.lexicon, &self.selection);
-        leaf.phishing_vote = self.forests.phishing.vote(&leaf.row);
-        leaf
-    }
-
-    /// Judges a leaf from [`Self::examine`] as seen in a handshake at `time`, in Unix seconds.
-    pub fn judge(&self, leaf: &Leaf, handshake: &Handshake, time: Option<i64>) -> Verdict {
-        let row = leaf.row_in(handshake, time, &self.selection);
-        let suspect = leaf.vote_once(&row, &self.selection, || self.forests.suspect.vote(&row));
-        let score = self.score_given(&row, suspect, leaf.phishing_vote);
-        let deciding = (score >= SUSPICIOUS_FROM).then(|| self.deciding(score, suspect).1);
-        Verdict {
-            score: Some(score),
-            reasons: deciding.map(|forest| reasons(forest, &row)).unwrap_or_default(),
-            // A shape that ordinary software shares names nobody.
-            family: (score >= MALICIOUS_FROM).then(|| self.family(&row)).flatten(),
-            basis: Some(Basis::Certificate),
-            certificate: Some(leaf.sha1),
-            model: self.id,
-            ..Verdict::default()
+    /// Extracts these features too, of every certificate.
+    pub fn also_extract(&mut self, places: &[usize]) {
+        for selection in [&mut self.selection, &mut self.of_public] {
+            *selection = Selection::of(selection.places().chain(places.iter().copied()));
         }
     }
 
-    /// The score of any row of features.
+    /// A model of format 1 judges by a certificate's words alone, as it did when it was made.
+    pub fn weighs_issuance(&self) -> bool {
+        self.improvised.is_some()
+    }
+
+    /// Does all the work that depends on the certificate alone.
+    pub fn examine(&self, der: &[u8], certificate: &Certificate<'_>) -> Leaf {
+        let subject = Subject::new(certificate, &self.lexicon);
+        let is_plainly_public = self.weighs_issuance() && subject.is_plainly_public();
+        let mut leaf =
+            Leaf::of(der, &subject, if is_plainly_public { &self.of_public } else { &self.selection });
+        leaf.phishing_vote = self.forests.phishing.vote(&leaf.row);
+        leaf.is_plainly_public = is_plainly_public;
+        if !is_plainly_public {
+            leaf.is_unlike_its_issuer = subject.names_public_ca();
+            leaf.is_improvised =
+                self.improvised.as_ref().is_some_and(|forest| forest.vote(&leaf.row) >= IMPROVISED_FROM);
+            leaf.maker = maker::of_certificate(certificate);
+        }
+        leaf
+    }
+
+    /// Judges a leaf from [`Self::examine`] where neither its server nor its signatures are known.
+    pub fn judge(&self, leaf: &Leaf, handshake: &Handshake, time: Option<i64>) -> Verdict {
+        let seen = Observation { time, ..Observation::of(handshake) };
+        judge_certificate(self, leaf, &seen, Setting::default(), |_| Issuance::Unproven)
+    }
+
+    /// What the forests say of a leaf from [`Self::examine`] in one connection.
+    pub(crate) fn votes(&self, leaf: &Leaf, connection: &Connection<'_>) -> Votes {
+        if leaf.is_plainly_public {
+            return Votes { phishing: leaf.phishing_vote, ..Votes::default() };
+        }
+        let row = leaf.row_with(connection, &self.selection);
+        let suspect = leaf.vote_once(&row, &self.selection, || self.forests.suspect.vote(&row));
+        self.votes_given(&row, suspect, leaf.phishing_vote)
+    }
+
+    /// Gives the reasons for votes of 50 or more, and the family.
+    pub(crate) fn explain(
+        &self,
+        leaf: &Leaf,
+        connection: &Connection<'_>,
+        votes: Votes,
+        verdict: &mut Verdict,
+    ) {
+        let row = leaf.row_with(connection, &self.selection);
+        verdict.reasons = reasons(self.deciding(votes).1, &row);
+        // A shape that ordinary software shares names nobody.
+        verdict.family =
+            (votes.score(self.thresholds) >= MALICIOUS_FROM).then(|| self.family(&row)).flatten();
+    }
+
+    /// The forests' score for any row of features, before the other evidence.
     pub fn score(&self, row: &Row) -> u8 {
-        self.score_given(row, self.forests.suspect.vote(row), self.forests.phishing.vote(row))
+        self.votes_of_row(row).score(self.thresholds)
     }
 
     /// The forest that a row's reasons come from, and its name.
     pub fn deciding_forest(&self, row: &Row) -> (&'static str, &Forest) {
-        self.deciding(self.score(row), self.forests.suspect.vote(row))
+        self.deciding(self.votes_of_row(row))
     }
 
-    fn score_given(&self, row: &Row, suspect: u16, phishing: u16) -> u8 {
+    fn votes_of_row(&self, row: &Row) -> Votes {
+        static PLAINLY_PUBLIC: LazyLock<Option<usize>> = LazyLock::new(|| features::find("plainly_public"));
+        let is_plainly_public = self.weighs_issuance() && PLAINLY_PUBLIC.is_some_and(|place| row[place] == 1);
+        let suspect = if is_plainly_public { 0 } else { self.forests.suspect.vote(row) };
+        self.votes_given(row, suspect, self.forests.phishing.vote(row))
+    }
+
+    fn votes_given(&self, row: &Row, suspect: u16, phishing: u16) -> Votes {
         let distinctive =
             if suspect >= self.thresholds.suspect { self.forests.distinctive.vote(row) } else { 0 };
-        Votes { suspect, distinctive, phishing }.score(self.thresholds)
+        Votes { suspect, distinctive, phishing }
     }
 
-    fn deciding(&self, score: u8, suspect: u16) -> (&'static str, &Forest) {
-        match score {
+    fn deciding(&self, votes: Votes) -> (&'static str, &Forest) {
+        match votes.score(self.thresholds) {
             MALICIOUS_FROM.. => ("distinctive", &self.forests.distinctive),
-            SUSPICIOUS_FROM.. if suspect < self.thresholds.suspect => ("phishing", &self.forests.phishing),
+            SUSPICIOUS_FROM.. if votes.suspect < self.thresholds.suspect => {
+                ("phishing", &self.forests.phishing)
+            }
             _ => ("suspect", &self.forests.suspect),
         }
     }

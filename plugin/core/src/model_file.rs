@@ -11,8 +11,8 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 
-pub const MAX_MODEL_BYTES: usize = 512 * 1024;
-const FORMAT: Format = Format { name: "model", version: 1 };
+pub const MAX_MODEL_BYTES: usize = 1024 * 1024;
+const FORMAT: Format = Format { name: "model", version: 2 };
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ModelError {
@@ -36,7 +36,11 @@ pub struct StoredModel {
     pub thresholds: Votes,
     pub lexicon: Tables,
     pub forests: Forests<Vec<StoredNode>>,
+    pub improvised: Option<Vec<StoredNode>>,
 }
+
+/// The body in format 1, which ended before `improvised`.
+type FirstFormat = (String, Vec<String>, Vec<String>, Votes, Tables, Forests<Vec<StoredNode>>);
 
 impl StoredModel {
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -47,7 +51,12 @@ impl StoredModel {
         if file.len() > MAX_MODEL_BYTES {
             return Err(ModelError::TooLarge);
         }
-        Ok(FORMAT.decode(file)?)
+        let body = FORMAT.open(file)?;
+        if body.version > 1 {
+            return Ok(body.decode()?);
+        }
+        let (id, features, families, thresholds, lexicon, forests): FirstFormat = body.decode()?;
+        Ok(Self { id, features, families, thresholds, lexicon, forests, improvised: None })
     }
 
     /// Checks the model and lays it out for inference.
@@ -55,7 +64,7 @@ impl StoredModel {
         let place =
             |name: &String| features::find(name).ok_or_else(|| ModelError::UnknownFeature(name.clone()));
         let places = self.features.iter().map(place).collect::<Result<Vec<_>, _>>()?;
-        let forests = self.forests.try_map(|nodes| {
+        let lay_out = |nodes: &Vec<StoredNode>| {
             let mut nodes = nodes.clone();
             for node in &mut nodes {
                 if let StoredNode::Split { feature, .. } = node {
@@ -64,7 +73,14 @@ impl StoredModel {
                 }
             }
             Forest::new(&nodes).ok_or(ModelError::Invalid("a tree is incomplete or too deep"))
-        })?;
+        };
+        let (forests, improvised) =
+            (self.forests.try_map(lay_out)?, self.improvised.as_ref().map(lay_out).transpose()?);
+        let of_phishing = self.forests.phishing.iter().filter_map(|node| match node {
+            StoredNode::Split { feature, .. } => places.get(usize::from(*feature)).copied(),
+            StoredNode::Leaf { .. } => None,
+        });
+        let of_public = Selection::of(of_phishing);
         let Votes { suspect, distinctive, phishing } = self.thresholds;
         if [suspect, distinctive, phishing].iter().any(|vote| !(1..=CERTAIN + 1).contains(vote)) {
             return Err(ModelError::Invalid("a threshold is out of range"));
@@ -74,6 +90,8 @@ impl StoredModel {
             lexicon: Lexicon::new(self.lexicon)
                 .ok_or(ModelError::Invalid("a word table has the wrong size"))?,
             forests,
+            improvised,
+            of_public,
             thresholds: self.thresholds,
             families: self.families.iter().map(|family| label(family)).collect::<Result<_, _>>()?,
             selection: Selection::of(places),

@@ -52,6 +52,10 @@ reasons! {
 }
 
 impl Reason {
+    pub(crate) fn is_from_a_forest(self) -> bool {
+        (self as usize) < Self::HomeMadeOutside as usize
+    }
+
     /// A reason that states a fact holds only where a tree found its feature high. Where the tree
     /// found it low, this is the neutral reason to give instead.
     pub(crate) fn when_low(self) -> Option<Self> {

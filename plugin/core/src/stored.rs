@@ -14,10 +14,22 @@ pub struct Format {
 pub enum FormatError {
     #[error("not a leafscore {0} file")]
     OtherFile(&'static str),
-    #[error("the file has format version {found}; this release reads version {known}")]
+    #[error("the file has format version {found}; this release reads up to version {known}")]
     Version { found: u16, known: u16 },
     #[error("the file is cut short or damaged")]
     Damaged,
+}
+
+/// A file's body, whose checksum is right.
+pub struct Body<'a> {
+    pub version: u16,
+    bytes: &'a [u8],
+}
+
+impl Body<'_> {
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, FormatError> {
+        postcard::from_bytes(self.bytes).map_err(|_| FormatError::Damaged)
+    }
 }
 
 impl Format {
@@ -26,18 +38,24 @@ impl Format {
         [self.magic().as_bytes(), &self.version.to_le_bytes(), &Sha256::digest(&body), &body].concat()
     }
 
-    pub fn decode<T: DeserializeOwned>(self, file: &[u8]) -> Result<T, FormatError> {
+    /// Takes this version or any earlier one.
+    pub fn open(self, file: &[u8]) -> Result<Body<'_>, FormatError> {
         let rest = file.strip_prefix(self.magic().as_bytes()).ok_or(FormatError::OtherFile(self.name))?;
         let (&version, rest) = rest.split_first_chunk().ok_or(FormatError::Damaged)?;
-        let found = u16::from_le_bytes(version);
-        if found != self.version {
-            return Err(FormatError::Version { found, known: self.version });
+        let version = u16::from_le_bytes(version);
+        if !(1..=self.version).contains(&version) {
+            return Err(FormatError::Version { found: version, known: self.version });
         }
-        let (checksum, body) = rest.split_first_chunk::<32>().ok_or(FormatError::Damaged)?;
-        if Sha256::digest(body)[..] != checksum[..] {
+        let (checksum, bytes) = rest.split_first_chunk::<32>().ok_or(FormatError::Damaged)?;
+        if Sha256::digest(bytes)[..] != checksum[..] {
             return Err(FormatError::Damaged);
         }
-        postcard::from_bytes(body).map_err(|_| FormatError::Damaged)
+        Ok(Body { version, bytes })
+    }
+
+    /// For a format whose body has never changed.
+    pub fn decode<T: DeserializeOwned>(self, file: &[u8]) -> Result<T, FormatError> {
+        self.open(file)?.decode()
     }
 
     fn magic(self) -> String {

@@ -88,6 +88,31 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// Adds a reason that makes for at least this score. It leads if it decides.
+    pub fn raise(&mut self, score: u8, reason: Reason) {
+        self.reasons.retain(|other| *other != reason);
+        self.make_room();
+        let place = if self.score > Some(score) { self.reasons.len() } else { 0 };
+        self.reasons.insert(place, reason);
+        self.score = self.score.max(Some(score));
+    }
+
+    /// Adds a reason that changes no score.
+    pub fn note(&mut self, reason: Reason) {
+        if !self.reasons.contains(&reason) {
+            self.make_room();
+            self.reasons.push(reason);
+        }
+    }
+
+    /// With five reasons already, the forest's weakest makes way.
+    fn make_room(&mut self) {
+        if self.reasons.is_full() {
+            let weakest = self.reasons.iter().rposition(|reason| reason.is_from_a_forest());
+            self.reasons.remove(weakest.unwrap_or(MAX_REASONS - 1));
+        }
+    }
+
     pub fn level(&self) -> Level {
         match self.score {
             None => Level::Unscored,
@@ -133,7 +158,7 @@ pub const FIELDS: &[VerdictField] = &[
     VerdictField {
         name: "score",
         kind: ValueKind::Number,
-        meaning: "0 to 100. Absent when there is no certificate to judge: unseen is never benign.",
+        meaning: "0 to 100. Absent when there is nothing to judge: unseen is never benign.",
         get: |verdict| verdict.score.map(Value::Number),
     },
     VerdictField {

@@ -1,6 +1,6 @@
 //! Keeps a repeated certificate from being parsed again. All threads share it, and none waits.
 
-use crate::{anomaly::Leaves, lists::CertificateRules};
+use crate::{anomaly::Leaves, lists::Listing, trust::Standing};
 use leafscore_core::Leaf;
 use polyval::{Polyval, universal_hash::UniversalHash};
 use quick_cache::{Lifecycle, Weighter, sync};
@@ -12,12 +12,9 @@ const USUAL_ENTRY_BYTES: usize = 2048;
 /// All that is known of a certificate, whichever connection it is seen in.
 pub struct Entry {
     pub leaf: Leaf,
-    /// It was made from a log's fields.
-    pub(crate) is_logged: bool,
-    /// From [`crate::Settings::describe`].
-    pub description: Vec<u8>,
-    pub(crate) rules: CertificateRules,
-    pub(crate) has_risky_ca: bool,
+    pub(crate) listing: Listing,
+    /// `None` for a log's fields, which have no signature.
+    pub(crate) standing: Option<Standing>,
     /// Where it lies in the anomaly model, if there is one.
     pub(crate) leaves: Option<Leaves>,
 }
@@ -27,8 +24,7 @@ struct Policy;
 
 impl Weighter<u128, Arc<Entry>> for Policy {
     fn weight(&self, _: &u128, entry: &Arc<Entry>) -> u64 {
-        (entry.leaf.memory() + entry.description.len() + entry.rules.memory()).div_ceil(USUAL_ENTRY_BYTES)
-            as u64
+        (entry.leaf.memory() + entry.listing.memory()).div_ceil(USUAL_ENTRY_BYTES) as u64
     }
 }
 
@@ -41,37 +37,46 @@ impl Lifecycle<u128, Arc<Entry>> for Policy {
     }
 }
 
-pub struct Cache {
-    entries: sync::Cache<u128, Arc<Entry>, Policy, ahash::RandomState, Policy>,
-    hasher: Polyval,
+/// Hashes under secret keys: unlike with SHA-1, no one can make two certificates collide, and they
+/// are several times as fast.
+pub struct Keys {
+    /// `None` if there was no secret to be had, so that nothing is kept.
+    of_bytes: Option<Polyval>,
     halves: [ahash::RandomState; 2],
 }
 
-impl Cache {
-    pub fn new(capacity: usize) -> Self {
+impl Keys {
+    pub fn new() -> Self {
         let mut secret = [0; 16];
-        // Without a secret, collisions could be chosen, so nothing is kept.
-        let capacity = if getrandom::fill(&mut secret).is_ok() { capacity } else { 0 };
         Self {
-            entries: sync::Cache::with(capacity, capacity as u64, Policy, ahash::RandomState::new(), Policy),
-            hasher: Polyval::new(&secret.into()),
+            of_bytes: getrandom::fill(&mut secret).ok().map(|()| Polyval::new(&secret.into())),
             halves: std::array::from_fn(|_| ahash::RandomState::new()),
         }
     }
 
-    /// A universal hash under a secret key: unlike with SHA-1, no one can make two certificates
-    /// collide, and it is several times as fast.
-    pub fn key<'a>(&self, certificates: impl Iterator<Item = &'a [u8]>) -> u128 {
-        let mut hasher = self.hasher.clone();
+    pub fn of_certificates<'a>(&self, certificates: impl Iterator<Item = &'a [u8]>) -> Option<u128> {
+        let mut hasher = self.of_bytes.clone()?;
         for der in certificates {
             hasher.update(&[(der.len() as u128 + 1).to_le_bytes().into()]);
             hasher.update_padded(der);
         }
-        u128::from_le_bytes(hasher.finalize().into())
+        Some(u128::from_le_bytes(hasher.finalize().into()))
     }
 
-    pub fn key_of(&self, logged: impl std::hash::Hash + Copy) -> u128 {
-        self.halves.iter().fold(0, |key, half| key << 64 | u128::from(half.hash_one(logged)))
+    pub fn of_logged(&self, fields: impl std::hash::Hash + Copy) -> u128 {
+        self.halves.iter().fold(0, |key, half| key << 64 | u128::from(half.hash_one(fields)))
+    }
+}
+
+pub struct Cache {
+    entries: sync::Cache<u128, Arc<Entry>, Policy, ahash::RandomState, Policy>,
+    pub keys: Keys,
+}
+
+impl Cache {
+    pub fn new(capacity: usize) -> Self {
+        let entries = sync::Cache::with(capacity, capacity as u64, Policy, ahash::RandomState::new(), Policy);
+        Self { entries, keys: Keys::new() }
     }
 
     /// An entry that another thread is writing counts as absent.

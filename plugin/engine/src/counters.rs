@@ -9,7 +9,9 @@ macro_rules! counters {
         pub enum Counter { $($variant,)* }
 
         impl Counter {
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+            const DECLARED: &[Self] = &[$(Self::$variant,)*];
+            /// Those that the sensors export.
+            pub const ALL: &[Self] = Self::DECLARED.split_at(23).0;
 
             pub fn name(self) -> &'static str {
                 [$($name,)*][self as usize]
@@ -46,6 +48,10 @@ counters! {
     Reloads = "reloads", "Times that changed files took effect";
     LoadErrors = "load_errors", "Problems with a setting or a file";
     Panics = "panics", "Internal errors caught at the C boundary";
+    SensorErrors = "sensor_errors", "Connections that the sensor could not hand over; its log says why";
+    SignaturesChecked = "signatures_checked", "Signatures checked against public CAs";
+    SignaturesSkipped = "signatures_skipped", "Alarming certificates whose signatures went unchecked at the rate limit";
+    MemoryEvictions = "memory_evictions", "Remembered servers that made way for newer ones";
 }
 
 impl From<Level> for Counter {
@@ -66,7 +72,7 @@ impl From<Hidden> for Counter {
 struct Cell(AtomicU64);
 
 #[derive(Default)]
-pub struct Counters([Cell; Counter::ALL.len()]);
+pub struct Counters([Cell; Counter::DECLARED.len()]);
 
 impl Counters {
     pub fn add(&self, counter: Counter, amount: u64) {

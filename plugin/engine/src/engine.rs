@@ -2,13 +2,18 @@
 
 use crate::{
     Counter, Counters, Entry, Problem, Settings,
-    anomaly::{Anomaly, Position},
+    anomaly::{Anomaly, Learned, Position},
     files::{self, Loader, Stamp},
     memory::{Memory, Visit},
     snapshot::Snapshot,
+    state::State,
 };
 use arc_swap::ArcSwap;
-use leafscore_core::{Basis, Hidden, Level, Model, Observation, Verdict, verdict::Label};
+use leafscore_core::{
+    Basis, Hidden, Level, Model, Observation, Reason, Verdict,
+    evidence::{Setting, is_small},
+    verdict::Label,
+};
 use std::{
     path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
@@ -37,6 +42,8 @@ pub struct Engine {
     stamps: Mutex<Vec<(PathBuf, Stamp)>>,
     memory: Memory,
     anomaly: Option<Anomaly>,
+    /// What the state file held while `anomaly` is off, which is saved again as it was.
+    unused_anomaly: Option<Learned>,
     /// A state file that could not be read is someone's data, and is never overwritten.
     may_save: bool,
 }
@@ -47,19 +54,26 @@ impl Engine {
         let mut loader = Loader::default();
         let snapshot = Snapshot::load(&settings, None, &mut loader);
         let anomaly = settings.anomaly.then(Anomaly::new);
-        let restored = match (&anomaly, settings.state.as_deref().filter(|path| path.exists())) {
-            (Some(anomaly), Some(path)) => files::read(path).and_then(|file| {
-                anomaly
-                    .restore(&file)
-                    .map_err(|error| Problem::new(path, None, format!("{error}; remove it to start anew")))
-            }),
-            _ => Ok(()),
-        };
+        let memory = Memory::new(settings.remember_hours);
+        let mut unused_anomaly = None;
+        let restored = settings.state.as_deref().filter(|path| path.exists()).map_or(Ok(()), |path| {
+            let restore = |state: State| {
+                memory.restore(state.sightings);
+                match (&anomaly, state.anomaly) {
+                    (Some(anomaly), Some(learned)) => anomaly.restore(learned)?,
+                    (_, learned) => unused_anomaly = learned,
+                }
+                Ok(())
+            };
+            let restored = State::from_bytes(&files::read(path)?).and_then(restore);
+            restored.map_err(|error| Problem::new(path, None, format!("{error}; remove it to start anew")))
+        });
         let engine = Self {
             counters: Counters::default(),
             snapshot: ArcSwap::from_pointee(snapshot),
             stamps: Mutex::new(loader.stamps),
-            memory: Memory::new(settings.remember_hours),
+            memory,
+            unused_anomaly,
             may_save: restored.is_ok(),
             anomaly,
             settings,
@@ -87,10 +101,20 @@ impl Engine {
         self.conclude(self.assess(seen), seen)
     }
 
-    /// Judges a certificate that was not seen in traffic: nothing is learned or remembered.
+    /// Judges a connection or a certificate by itself: nothing is learned, remembered or recalled.
     pub fn score(&self, seen: &Observation<'_>) -> Verdict {
-        let snapshot = self.snapshot.load();
-        snapshot.judge(snapshot.entry(seen, self.anomaly.as_ref(), &self.counters).as_deref(), seen)
+        self.weigh(seen, seen).0
+    }
+
+    /// What [`Self::judge`] would say, without learning or counting the connection.
+    pub fn preview(&self, seen: &Observation<'_>) -> Verdict {
+        let verdict = self.score(seen);
+        self.memory.visit(seen).and_then(|visit| self.recall(visit, &verdict, seen)).unwrap_or(verdict)
+    }
+
+    /// Where a connection's server is, by `home-net`, and how it was asked for.
+    pub fn setting(&self, seen: &Observation<'_>) -> Setting {
+        Setting::of(seen, |address| self.settings.home_net.contains(address))
     }
 
     /// The model for certificates of which only a log's fields are known.
@@ -104,12 +128,16 @@ impl Engine {
 
     /// The first half of [`Self::judge`], which may run in any order.
     pub fn assess(&self, seen: &Observation<'_>) -> Assessment {
-        let snapshot = self.snapshot.load();
-        let entry = snapshot.entry(seen, self.anomaly.as_ref(), &self.counters);
-        let verdict = snapshot.judge(entry.as_deref(), seen);
-        let shown = entry.as_deref().filter(|_| verdict.hidden.is_none());
-        let position = self.anomaly.as_ref().map(|anomaly| anomaly.locate(shown, seen));
-        Assessment { verdict, entry, visit: self.memory.visit(seen), position }
+        let mut assessment = self.assess_logged(seen);
+        let shown = assessment.entry.as_deref().filter(|_| assessment.verdict.hidden.is_none());
+        assessment.position = self.anomaly.as_ref().map(|anomaly| anomaly.locate(shown, seen));
+        assessment
+    }
+
+    /// The same without `anomaly`, for which a log says too little.
+    pub fn assess_logged(&self, seen: &Observation<'_>) -> Assessment {
+        let (verdict, entry) = self.weigh(seen, seen);
+        Assessment { verdict, entry, visit: self.memory.visit(seen), position: None }
     }
 
     /// The second half of [`Self::judge`]. The same order of connections gives the same verdicts.
@@ -132,7 +160,7 @@ impl Engine {
         Judgement { verdict, is_news }
     }
 
-    /// Takes in a certificate that another sensor of a cluster saw.
+    /// Takes in a certificate or a flight that another sensor of a cluster saw.
     pub fn hear_of(&self, seen: &Observation<'_>) {
         if let Some(visit) = self.memory.visit(seen) {
             self.update_memory(visit, &self.score(seen), seen);
@@ -165,29 +193,46 @@ impl Engine {
 
     /// Writes the state file, if the settings name one. This blocks.
     pub fn save(&self) -> Result<(), Problem> {
-        match (&self.anomaly, &self.settings.state) {
-            (Some(anomaly), Some(path)) if self.may_save => files::write(path, &anomaly.save()),
-            _ => Ok(()),
-        }
+        let Some(path) = self.settings.state.as_ref().filter(|_| self.may_save) else { return Ok(()) };
+        let anomaly = self.anomaly.as_ref().map(Anomaly::save).or_else(|| self.unused_anomaly.clone());
+        files::write(path, &State { anomaly, sightings: self.memory.save() }.to_bytes())
+    }
+
+    /// Judges what a server has `shown`, in the setting of the `present` connection.
+    fn weigh(&self, shown: &Observation<'_>, present: &Observation<'_>) -> (Verdict, Option<Arc<Entry>>) {
+        let snapshot = self.snapshot.load();
+        let entry = snapshot.entry(shown, self.anomaly.as_ref(), &self.counters);
+        (snapshot.judge(entry.as_deref(), shown, present, self.setting(present), &self.counters), entry)
     }
 
     fn update_memory(&self, visit: Visit, verdict: &Verdict, seen: &Observation<'_>) -> bool {
         match verdict.level() {
-            Level::Unscored => false,
+            // The blocklist needs no help to know its servers.
+            _ if verdict.reasons.contains(&Reason::ListedServer) => false,
             Level::Benign => self.memory.forget(visit),
-            Level::Suspicious | Level::Malicious => self.memory.store(visit, seen.handshake),
+            Level::Suspicious | Level::Malicious => self.memory.store(visit, seen, &self.counters),
+            Level::Unscored => {
+                seen.handshake.flight.as_ref().and_then(is_small) == Some(false)
+                    && self.memory.forget_flight(visit)
+            }
         }
     }
 
-    fn recall(&self, visit: Visit, unscored: &Verdict, seen: &Observation<'_>) -> Option<Verdict> {
-        let hidden =
-            unscored.hidden.filter(|why| matches!(why, Hidden::Tls13 | Hidden::Quic | Hidden::Resumed));
-        let sighting = hidden.and_then(|_| self.memory.recall(visit))?;
-        let earlier =
-            self.score(&Observation { handshake: &sighting.handshake, time: Some(sighting.time), ..*seen });
+    fn recall(&self, visit: Visit, present: &Verdict, seen: &Observation<'_>) -> Option<Verdict> {
+        let is_hidden = matches!(present.hidden, Some(Hidden::Tls13 | Hidden::Quic | Hidden::Resumed));
+        if !is_hidden || present.basis == Some(Basis::List) {
+            return None;
+        }
+        let sighting = self.memory.recall(visit, &self.counters)?;
+        if sighting.shown.is_flight() && present.score.is_some() {
+            return None;
+        }
+        let earlier = sighting.replay(|shown| self.weigh(shown, seen).0);
         matches!(earlier.level(), Level::Suspicious | Level::Malicious).then_some(Verdict {
             basis: Some(Basis::Remembered),
-            hidden,
+            hidden: present.hidden,
+            certificate_bytes: present.certificate_bytes,
+            certificate_key: present.certificate_key,
             ..earlier
         })
     }

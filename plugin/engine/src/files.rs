@@ -4,6 +4,7 @@ use std::{
     fmt, fs,
     io::{self, Read, Write},
     path::{Path, PathBuf},
+    sync::Arc,
     time::SystemTime,
 };
 
@@ -92,6 +93,13 @@ impl Loader {
 
     pub fn text(&mut self, path: &Path) -> Option<String> {
         self.bytes(path).as_deref().map(decode)
+    }
+
+    /// What `load` gives, or the old version if its files had a problem.
+    pub(crate) fn renew<T>(&mut self, old: Option<&Arc<T>>, load: impl FnOnce(&mut Self) -> T) -> Arc<T> {
+        let problems = self.problems.len();
+        let new = load(self);
+        old.filter(|_| self.problems.len() > problems).map_or_else(|| Arc::new(new), Arc::clone)
     }
 
     pub fn report(&mut self, path: &Path, line: Option<usize>, message: impl ToString) {

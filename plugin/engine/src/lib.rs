@@ -9,11 +9,14 @@ mod engine;
 pub mod files;
 mod home;
 mod keeper;
-pub mod lists;
+mod lists;
 mod memory;
 mod settings;
+mod signature;
 mod snapshot;
 pub mod start;
+mod state;
+mod trust;
 
 pub use cache::Entry;
 pub use counters::{Counter, Counters};

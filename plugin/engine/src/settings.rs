@@ -1,6 +1,5 @@
 //! The settings, under the same names in suricata.yaml, in Zeek, in the C ABI and as flags.
 
-use leafscore_core::x509::Certificate;
 use std::{path::PathBuf, str::FromStr};
 
 /// Each setting's name and meaning. A list's setting may be given several times.
@@ -15,7 +14,10 @@ pub const SETTINGS: [(&str, &str); 12] = [
         "home-net",
         "The site's own networks, as prefixes. Any other server is outside. Default: the sensor's, else the private ranges.",
     ),
-    ("state", "A file that keeps what the anomaly models have learned across restarts."),
+    (
+        "state",
+        "A file that keeps the remembered servers, and what the anomaly models have learned, across restarts.",
+    ),
     ("anomaly", "Whether to compute `anomaly`: yes or no. Default: yes."),
     ("remember-hours", "How long a bad verdict is remembered for a server. 0 turns it off. Default: 24."),
     ("cache-size", "Certificates that are kept parsed. Default: 32768."),
@@ -36,8 +38,6 @@ pub struct Settings {
     pub remember_hours: u32,
     pub cache_size: usize,
     pub reload_seconds: f64,
-    /// Makes a front end's own note on a certificate, which is cached with it.
-    pub describe: Option<fn(&Certificate<'_>) -> Vec<u8>>,
 }
 
 impl Default for Settings {
@@ -55,7 +55,6 @@ impl Default for Settings {
             remember_hours: 24,
             cache_size: 32_768,
             reload_seconds: 5.0,
-            describe: None,
         }
     }
 }

@@ -148,6 +148,7 @@ impl<'a> Trainer<'a> {
             thresholds: Votes { suspect: half, distinctive: half, phishing: half },
             lexicon: lexicon::learn(&lessons, &self.shapes.phrases(), self.seed).tables().clone(),
             forests,
+            improvised: None,
         };
         Ok(Fitted { stored, importance: grown.map(|forest| forest.importance.clone()) })
     }

@@ -27,54 +27,54 @@ const OTHER_ABUSED_TLDS: [&str; 16] = [
 const USUAL_FIELDS: [Field; 6] = [Country, State, Locality, Organization, Unit, CommonName];
 
 features! { CERTIFICATE: Certificate, Imda, |c|
-    free_ca, Issuer, "The issuer is a CA that gives certificates away." =>
+    free_ca, Names, Issuer, "The issuer is a CA that gives certificates away." =>
         c.issuer.values().any(|(_, value)| FREE_CAS.iter().any(|ca| starts_with(value, ca)));
-    suspicious_fields, NamePattern, "The issuer has a value that is frequent on abuse.ch's blocklist." =>
+    suspicious_fields, Names, NamePattern, "The issuer has a value that is frequent on abuse.ch's blocklist." =>
         c.issuer.values().any(|(_, value)| STOCK_VALUES.contains(&value));
-    domain_length, NamePattern, "Bytes in the domain: the CN without a wildcard, else the first SAN." =>
+    domain_length, Names, NamePattern, "Bytes in the domain: the CN without a wildcard, else the first SAN." =>
         c.domain().map(|host| host.as_str().len());
-    domain_entropy, NamePattern, "Shannon entropy of the domain, in tenths of a bit." =>
+    domain_entropy, Names, NamePattern, "Shannon entropy of the domain, in tenths of a bit." =>
         c.domain().map(|host| entropy(host.as_str()));
-    inner_tld, HostName, "The domain has com, net, org or gov inside its subdomain." =>
+    inner_tld, Names, HostName, "The domain has com, net, org or gov inside its subdomain." =>
         c.domain().map(|host| {
             host.split().subdomain.split(['.', '-']).any(|word| matches!(word, "com" | "net" | "org" | "gov"))
         });
-    tld_tech, HostName, "The domain ends in .tech." => has_tld(c, &["tech"]);
-    tld_info, HostName, "The domain ends in .info." => has_tld(c, &["info"]);
-    tld_xyz, HostName, "The domain ends in .xyz." => has_tld(c, &["xyz"]);
-    tld_top, HostName, "The domain ends in .top." => has_tld(c, &["top"]);
-    tld_vip, HostName, "The domain ends in .vip." => has_tld(c, &["vip"]);
-    tld_other_abused, HostName, "The domain ends in another much-abused TLD." => has_tld(c, &OTHER_ABUSED_TLDS);
-    lifetime_days, Lifetime, "Days from notBefore to notAfter, rounded." =>
+    tld_tech, Names, HostName, "The domain ends in .tech." => has_tld(c, &["tech"]);
+    tld_info, Names, HostName, "The domain ends in .info." => has_tld(c, &["info"]);
+    tld_xyz, Names, HostName, "The domain ends in .xyz." => has_tld(c, &["xyz"]);
+    tld_top, Names, HostName, "The domain ends in .top." => has_tld(c, &["top"]);
+    tld_vip, Names, HostName, "The domain ends in .vip." => has_tld(c, &["vip"]);
+    tld_other_abused, Names, HostName, "The domain ends in another much-abused TLD." => has_tld(c, &OTHER_ABUSED_TLDS);
+    lifetime_days, Dates, Lifetime, "Days from notBefore to notAfter, rounded." =>
         c.lifetime().map(|seconds| (seconds + DAY / 2).div_euclid(DAY));
-    san_count, Extensions, "Subject alternative names." => c.extensions.subject_alt_names;
-    cn_in_san, Extensions, "The CN is among the DNS SANs." =>
+    san_count, Encoding, Extensions, "Subject alternative names." => c.extensions.subject_alt_names;
+    cn_in_san, Encoding, Extensions, "The CN is among the DNS SANs." =>
         c.field(CommonName).map(|cn| c.extensions.dns_names.iter().any(|san| san.eq_ignore_ascii_case(cn.as_bytes())));
-    missing_fields, NameLayout, "How many of C, ST, L, O, OU and CN the two names lack." =>
+    missing_fields, Names, NameLayout, "How many of C, ST, L, O, OU and CN the two names lack." =>
         USUAL_FIELDS.iter().map(|&f| usize::from(!c.subject.has(f)) + usize::from(!c.issuer.has(f))).sum::<usize>();
-    has_subject_c, NameLayout, "The subject has a country." => c.subject.has(Country);
-    has_subject_st, NameLayout, "The subject has a state." => c.subject.has(State);
-    has_subject_l, NameLayout, "The subject has a locality." => c.subject.has(Locality);
-    has_subject_o, NameLayout, "The subject has an organization." => c.subject.has(Organization);
-    has_subject_ou, NameLayout, "The subject has a unit." => c.subject.has(Unit);
-    has_subject_cn, NameLayout, "The subject has a common name." => c.subject.has(CommonName);
-    has_issuer_c, NameLayout, "The issuer has a country." => c.issuer.has(Country);
-    has_issuer_st, NameLayout, "The issuer has a state." => c.issuer.has(State);
-    has_issuer_l, NameLayout, "The issuer has a locality." => c.issuer.has(Locality);
-    has_issuer_o, NameLayout, "The issuer has an organization." => c.issuer.has(Organization);
-    has_issuer_ou, NameLayout, "The issuer has a unit." => c.issuer.has(Unit);
-    has_issuer_cn, NameLayout, "The issuer has a common name." => c.issuer.has(CommonName);
-    has_san, Extensions, "There is a subject alternative name extension." => c.extensions.has(Extension::SubjectAltName);
+    has_subject_c, Names, NameLayout, "The subject has a country." => c.subject.has(Country);
+    has_subject_st, Names, NameLayout, "The subject has a state." => c.subject.has(State);
+    has_subject_l, Names, NameLayout, "The subject has a locality." => c.subject.has(Locality);
+    has_subject_o, Names, NameLayout, "The subject has an organization." => c.subject.has(Organization);
+    has_subject_ou, Names, NameLayout, "The subject has a unit." => c.subject.has(Unit);
+    has_subject_cn, Names, NameLayout, "The subject has a common name." => c.subject.has(CommonName);
+    has_issuer_c, Names, NameLayout, "The issuer has a country." => c.issuer.has(Country);
+    has_issuer_st, Names, NameLayout, "The issuer has a state." => c.issuer.has(State);
+    has_issuer_l, Names, NameLayout, "The issuer has a locality." => c.issuer.has(Locality);
+    has_issuer_o, Names, NameLayout, "The issuer has an organization." => c.issuer.has(Organization);
+    has_issuer_ou, Names, NameLayout, "The issuer has a unit." => c.issuer.has(Unit);
+    has_issuer_cn, Names, NameLayout, "The issuer has a common name." => c.issuer.has(CommonName);
+    has_san, Encoding, Extensions, "There is a subject alternative name extension." => c.extensions.has(Extension::SubjectAltName);
 }
 
 features! { CONNECTION: Connection, Imda, |c|
-    chain_length, Issuer, "Certificates that the server sent." => c.handshake.chain.len();
-    ja3_version, Hello, "The hello's version field." => hello(c).and_then(|hello| hello.version).map(|version| i64::from(version as i16));
-    ja3_ciphers, Hello, "The hello's cipher suites, as a category." => hello(c).map(|hello| set_category(&hello.ciphers));
-    ja3_extensions, Hello, "The hello's extensions in any order, as a category." =>
+    chain_length, Chain, Issuer, "Certificates that the server sent." => c.handshake.chain.len();
+    ja3_version, Hello, Hello, "The hello's version field." => hello(c).and_then(|hello| hello.version).map(|version| i64::from(version as i16));
+    ja3_ciphers, Hello, Hello, "The hello's cipher suites, as a category." => hello(c).map(|hello| set_category(&hello.ciphers));
+    ja3_extensions, Hello, Hello, "The hello's extensions in any order, as a category." =>
         hello(c).map(|hello| set_category(&hello.extensions));
-    ja3_groups, Hello, "The hello's groups, as a category." => hello(c).map(|hello| set_category(&hello.groups));
-    ja3_point_formats, Hello, "The hello's point formats, as a category." =>
+    ja3_groups, Hello, Hello, "The hello's groups, as a category." => hello(c).map(|hello| set_category(&hello.groups));
+    ja3_point_formats, Hello, Hello, "The hello's point formats, as a category." =>
         hello(c).map(|hello| set_category(&hello.point_formats));
 }
 

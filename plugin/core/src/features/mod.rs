@@ -1,4 +1,4 @@
-//! Every feature, each declared once with its name, meaning, reason and extractor.
+//! Every feature, each declared once with its name, input, reason, meaning and extractor.
 //!
 //! Stored models refer to features by name. A feature that changes its values needs a new name.
 
@@ -7,13 +7,16 @@ mod countries;
 mod fidelis;
 mod hosts;
 mod imda;
+mod issuer;
+pub(crate) mod junk;
 mod structure;
 mod subject;
 mod words;
 
+pub(crate) use countries::is_country;
 pub use subject::Subject;
 
-use crate::{Handshake, Leaf, Reason, lexicon::hash_text};
+use crate::{Handshake, Leaf, Reason, evidence::Setting, lexicon::hash_text};
 use std::sync::LazyLock;
 
 /// The value of a feature whose input is absent. It sorts below every other.
@@ -26,6 +29,7 @@ pub struct Feature {
     pub name: &'static str,
     pub meaning: &'static str,
     pub origin: Origin,
+    pub input: Input,
     /// What a verdict says when this feature raised its score.
     pub reason: Reason,
     pub extractor: Extractor,
@@ -36,6 +40,34 @@ pub enum Origin {
     Imda,
     Fidelis,
     Leafscore,
+}
+
+/// What a source must give for a feature to have a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Input {
+    /// The values of C, ST, L, O, OU and CN, which every log has.
+    Names,
+    /// All the attributes of both names, in their order.
+    WholeNames,
+    Serial,
+    Dates,
+    /// The certificate itself: its key, its extensions and its string types.
+    Encoding,
+    Time,
+    Sni,
+    Setting,
+    Chain,
+    /// More of the client's hello than its SNI.
+    Hello,
+    ServerHello,
+    Flight,
+}
+
+impl Input {
+    /// Whether some log of Zeek or Suricata gives it.
+    pub fn is_logged(self) -> bool {
+        self != Self::Encoding && self <= Self::Setting
+    }
 }
 
 type OfCertificate = fn(&Subject<'_>) -> i16;
@@ -53,6 +85,7 @@ pub struct Connection<'a> {
     pub handshake: &'a Handshake,
     /// The packet's time in Unix seconds.
     pub time: Option<i64>,
+    pub setting: Setting,
 }
 
 pub fn all() -> &'static [&'static Feature] {
@@ -64,6 +97,8 @@ pub fn all() -> &'static [&'static Feature] {
             fidelis::CONNECTION,
             structure::CERTIFICATE,
             words::CERTIFICATE,
+            junk::CERTIFICATE,
+            issuer::CERTIFICATE,
             hosts::CERTIFICATE,
             connection::CONNECTION,
         ];
@@ -108,7 +143,7 @@ impl Selection {
         certificate.chain(self.connection.iter().map(|entry| entry.0)).map(usize::from)
     }
 
-    pub(crate) fn connection_places(&self) -> impl ExactSizeIterator<Item = usize> {
+    pub(crate) fn connection_places(&self) -> impl Iterator<Item = usize> {
         self.connection.iter().map(|entry| entry.0.into())
     }
 
@@ -159,14 +194,15 @@ fn category(value: impl AsRef<[u8]>) -> i64 {
     (hash_text(value.as_ref()) % 32_749) as i64
 }
 
-/// Declares `name, Reason, "meaning" => expression;` features over one input.
+/// Declares `name, Input, Reason, "meaning" => expression;` features over one input.
 macro_rules! features {
     ($list:ident: $kind:ident, $origin:ident, |$input:ident|
-     $($name:ident, $reason:ident, $meaning:literal => $value:expr;)*) => {
+     $($name:ident, $needs:ident, $reason:ident, $meaning:literal => $value:expr;)*) => {
         pub(super) const $list: &[super::Feature] = &[$(super::Feature {
             name: stringify!($name),
             meaning: $meaning,
             origin: super::Origin::$origin,
+            input: super::Input::$needs,
             reason: crate::Reason::$reason,
             extractor: super::Extractor::$kind(|$input| super::IntoValue::into_value($value)),
         },)*];

@@ -1,8 +1,9 @@
 //! The input of the certificate features, with the work that several of them share.
 
 use crate::{
+    evidence::issuance::has_public_form,
     host::Host,
-    lexicon::Lexicon,
+    lexicon::{Lexicon, Phrase},
     x509::{Certificate, Field},
 };
 use arrayvec::ArrayVec;
@@ -13,12 +14,12 @@ const SCORED_HOSTS: usize = 4;
 
 pub struct Subject<'a> {
     certificate: &'a Certificate<'a>,
-    pub(super) lexicon: &'a Lexicon,
-    pub(super) self_issued: bool,
+    pub(crate) lexicon: &'a Lexicon,
+    pub(crate) self_issued: bool,
     /// The common name, read as a host name.
     pub(super) common_name: Option<Host>,
     /// The first distinct names that the certificate is for, each with its n-gram score.
-    pub(super) hosts: ArrayVec<(Host, i64), SCORED_HOSTS>,
+    pub(crate) hosts: ArrayVec<(Host, i64), SCORED_HOSTS>,
 }
 
 impl<'a> Subject<'a> {
@@ -59,6 +60,17 @@ impl<'a> Subject<'a> {
     /// The common name or, lacking one, the first public SAN.
     pub(super) fn domain(&self) -> Option<&Host> {
         self.common_name.as_ref().or(self.hosts.first().map(|entry| &entry.0))
+    }
+
+    pub(crate) fn names_public_ca(&self) -> bool {
+        let first_word = self.issuer.get(Field::Organization).and_then(|name| name.split([' ', ',']).next());
+        first_word.is_some_and(|word| self.lexicon.is(word, Phrase::PublicCa))
+    }
+
+    /// Whether the forests for C2 have nothing to say of it.
+    pub(crate) fn is_plainly_public(&self) -> bool {
+        has_public_form(self)
+            && self.subject.values().all(|(field, value)| self.lexicon.tool_word(field, value).is_none())
     }
 
     pub(super) fn field(&self, field: Field) -> Option<&str> {

@@ -6,14 +6,14 @@ pub use names::{Spelling, escape};
 
 use crate::{
     Leaf,
-    features::{self, MISSING},
+    features::{self, Input, MISSING},
     x509::{Certificate, Field, Name},
 };
 use serde::{Deserialize, Serialize};
-use std::{borrow::Cow, sync::LazyLock};
+use std::borrow::Cow;
 
 /// A certificate's fields as a log prints them.
-#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Printed<'a> {
     pub subject: Cow<'a, str>,
     pub issuer: Cow<'a, str>,
@@ -24,6 +24,19 @@ pub struct Printed<'a> {
 }
 
 impl Printed<'_> {
+    pub fn into_owned(self) -> Printed<'static> {
+        let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
+        let Self { subject, issuer, spelling, serial, not_before, not_after } = self;
+        Printed {
+            subject: own(subject),
+            issuer: own(issuer),
+            serial: serial.map(own),
+            spelling,
+            not_before,
+            not_after,
+        }
+    }
+
     pub fn parse(&self) -> Logged {
         let serial = self.serial.as_ref().and_then(|serial| {
             let digits: String = serial.chars().filter(char::is_ascii_hexdigit).collect();
@@ -39,22 +52,6 @@ impl Printed<'_> {
         }
     }
 }
-
-static OF_THE_SERIAL: LazyLock<[usize; 3]> =
-    LazyLock::new(|| ["serial_bits", "serial_value", "serial_is_time"].map(place));
-static OF_WHOLE_NAMES: LazyLock<[usize; 8]> = LazyLock::new(|| {
-    [
-        "subject_first",
-        "subject_last",
-        "issuer_last",
-        "order_breaks",
-        "locality_after_unit",
-        "has_street",
-        "has_email",
-        "email_from_unit",
-    ]
-    .map(place)
-});
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Logged {
@@ -99,14 +96,14 @@ impl Logged {
     /// Extracts the features, and marks those that the log cannot tell as missing.
     pub fn leaf(&self, extract: impl FnOnce(&Certificate<'_>) -> Leaf) -> Leaf {
         let mut leaf = extract(&self.certificate());
-        let of_the_serial = OF_THE_SERIAL.iter().filter(|_| self.serial.is_none());
-        of_the_serial
-            .chain(OF_WHOLE_NAMES.iter().filter(|_| !self.has_whole_names))
-            .for_each(|&place| leaf.row[place] = MISSING);
+        for (value, feature) in leaf.row.iter_mut().zip(features::all()) {
+            let is_known = match feature.input {
+                Input::Serial => self.serial.is_some(),
+                Input::WholeNames => self.has_whole_names,
+                input => input.is_logged(),
+            };
+            *value = if is_known { *value } else { MISSING };
+        }
         leaf
     }
-}
-
-fn place(name: &str) -> usize {
-    features::find(name).expect("checked by the tests")
 }

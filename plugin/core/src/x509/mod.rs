@@ -87,6 +87,13 @@ impl<'a> Certificate<'a> {
         self.issuer.values().eq(self.subject.values())
     }
 
+    /// Whether the signature could come from the certificate's own key, by kind and size.
+    pub fn could_have_signed_itself(&self) -> bool {
+        let fits = |bits: usize| bits.div_ceil(8) == self.signature.len();
+        self.signature_algorithm.kind == self.key.kind
+            && (self.key.kind != KeyKind::Rsa || self.key.bits.is_some_and(fits))
+    }
+
     /// Seconds from notBefore to notAfter.
     pub fn lifetime(&self) -> Option<i64> {
         Some(self.not_after? - self.not_before?)

@@ -87,6 +87,11 @@ impl<'a> Name<'a> {
         Self { raw: name.raw, attributes, damaged: damaged || !sets.0.is_empty() }
     }
 
+    /// From the content of its outer sequence.
+    pub fn from_content(content: &'a [u8]) -> Self {
+        Self::parse(Element { tag: der::SEQUENCE, content, raw: &[] })
+    }
+
     /// A name as a log gives it, without its encoding.
     pub fn from_values(values: impl IntoIterator<Item = (Field, &'a str)>) -> Self {
         let attribute = |(field, value): (Field, &'a str)| {

@@ -27,7 +27,7 @@ pub struct Learner {
     ranked: Vec<u32>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Saved {
     learner: Learner,
     learned: Vec<u32>,

@@ -13,15 +13,15 @@ use leafscore_core::{
     Observation, Verdict,
     features::{self, Connection, MISSING, Row, Selection},
     lexicon::hash_text,
-    stored::{Format, FormatError},
+    stored::FormatError,
 };
 
-/// Saved state holds positions in the trees. Any change to the features, their ranges, the seed or
-/// the trees' layout needs a new version, and the old one's trees kept until its state ages out.
-const STATE: Format = Format { name: "state", version: 1 };
 const SEED: u64 = 2011;
 /// The percentile from which a verdict names the features that isolated it.
 const EXPLAINED_FROM: u8 = 90;
+
+/// What the two models have learned.
+pub(crate) type Learned = [Saved; 2];
 
 /// A feature, and the values that map to the two ends of its dimension.
 type Axis = (&'static str, i16, i16);
@@ -171,7 +171,12 @@ impl Anomaly {
         }
         let mut row = [MISSING; _];
         self.hidden_features.extract_connection(
-            &Connection { leaf: None, handshake: seen.handshake, time: seen.time },
+            &Connection {
+                leaf: None,
+                handshake: seen.handshake,
+                time: seen.time,
+                setting: Default::default(),
+            },
             &mut row,
         );
         // One kind of client with one server counts once, however its flights vary.
@@ -206,16 +211,13 @@ impl Anomaly {
         }
     }
 
-    pub fn save(&self) -> Vec<u8> {
-        STATE.encode(&[self.certificates.detector.save(), self.hidden.detector.save()])
+    pub fn save(&self) -> Learned {
+        [self.certificates.detector.save(), self.hidden.detector.save()]
     }
 
-    pub fn restore(&self, file: &[u8]) -> Result<(), FormatError> {
-        let [certificates, hidden]: [Saved; 2] = STATE.decode(file)?;
-        self.certificates
-            .detector
-            .restore(certificates)
-            .and(self.hidden.detector.restore(hidden))
-            .ok_or(FormatError::Damaged)
+    pub fn restore(&self, [certificates, hidden]: Learned) -> Result<(), FormatError> {
+        let restored =
+            self.certificates.detector.restore(certificates).and(self.hidden.detector.restore(hidden));
+        restored.ok_or(FormatError::Damaged)
     }
 }

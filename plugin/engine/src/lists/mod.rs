@@ -1,8 +1,9 @@
-//! Published lists and the site's allow-list.
+//! Published lists, and the site's own allow-list and blocklist.
 
-mod allow;
+mod all;
 mod authority;
+mod line;
 mod published;
+mod site;
 
-pub use allow::{AllowList, CertificateRules};
-pub use published::{Blocklist, Ja3List, RiskyCas, blocklist, ja3_list};
+pub(crate) use all::{Listing, Lists};

@@ -10,12 +10,12 @@ const RISKY_Z_SCORE: f64 = 2.0;
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
 /// SSLBL's SHA-1 hashes, each with its listed family.
-pub type Blocklist = AHashMap<[u8; 20], Option<Label>>;
+pub type Sslbl = AHashMap<[u8; 20], Option<Label>>;
 /// MD5 hashes.
 pub type Ja3List = AHashSet<[u8; 16]>;
 
-pub fn blocklist(paths: &[PathBuf], loader: &mut Loader) -> Blocklist {
-    let mut list = Blocklist::new();
+pub fn sslbl(paths: &[PathBuf], loader: &mut Loader) -> Sslbl {
+    let mut list = Sslbl::new();
     for path in paths {
         read_hashes(path, "SHA-1", loader, |hash, reason| _ = list.insert(hash, family(reason)));
     }

@@ -1,0 +1,53 @@
+//! A hidden certificate, judged by its size. Size shows that it is home-made, not that it is malicious.
+
+use super::{Setting, findings::thousands};
+use crate::{CertificateSize, Flight, FlightKey, Handshake};
+
+const ALPN: u16 = 16;
+
+/// Whether the flight is too short for a public CA's certificate, let alone its chain. `None`
+/// when its size is unknown.
+pub fn is_small(flight: &Flight) -> Option<bool> {
+    // Each limit lies under the shortest public leaf with that key.
+    let limit = match flight.key {
+        Some(FlightKey::Ed25519) => 700,
+        Some(FlightKey::P256) | None => 760,
+        Some(FlightKey::P384) => 820,
+        Some(FlightKey::P521 | FlightKey::Rsa1024) => 900,
+        Some(FlightKey::Rsa2048) => 1200,
+        Some(FlightKey::Rsa3072) => 1250,
+        Some(FlightKey::Rsa4096) => 1450,
+    };
+    Some(match flight.size? {
+        CertificateSize::Exact(bytes) | CertificateSize::AtMost(bytes) => bytes <= limit,
+        CertificateSize::Coalesced(bytes) => bytes <= 1450,
+        CertificateSize::Quic(bytes) => bytes <= 1650,
+    })
+}
+
+/// The flight, if it shows a home-made certificate that no ordinary client would ask for in this
+/// way. Browsers, Tor and the clients of an inspection proxy all send a name.
+pub(super) fn home_made_outside(handshake: &Handshake, setting: Setting) -> Option<&Flight> {
+    let flight = handshake.flight.as_ref()?;
+    let hello = handshake.client.as_ref().filter(|hello| hello.version.is_some())?;
+    let is_bare = setting.is_named == Some(false) && !hello.extensions.contains(&ALPN);
+    (is_bare && setting.is_outside? && is_small(flight)?).then_some(flight)
+}
+
+pub(super) fn findings(flight: &Flight) -> impl Iterator<Item = String> {
+    let key = flight.key.map(|key| format!(" with a {} key", key.code())).unwrap_or_default();
+    let size = flight.size.map(|size| {
+        let size = match size {
+            CertificateSize::Exact(bytes) => thousands(bytes.into()),
+            CertificateSize::AtMost(bytes)
+            | CertificateSize::Coalesced(bytes)
+            | CertificateSize::Quic(bytes) => {
+                format!("at most {}", thousands(bytes.into()))
+            }
+        };
+        format!("hidden certificate of {size} bytes{key}, too small for a public CA's")
+    });
+    let request = (flight.asks_for_client_certificate == Some(true))
+        .then(|| "the server asks for a client certificate".into());
+    size.into_iter().chain(request).chain(["the client names no application protocol (ALPN)".into()])
+}

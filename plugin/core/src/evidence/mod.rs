@@ -1,0 +1,122 @@
+//! A module for each kind of evidence, and the one place that combines them into a verdict.
+
+pub(crate) mod findings;
+mod flight;
+pub(crate) mod issuance;
+pub(crate) mod maker;
+mod setting;
+
+pub use findings::quote;
+pub use flight::is_small;
+pub use issuance::{Issuance, Stakes};
+pub use setting::Setting;
+
+use crate::{
+    Basis, CertificateSize, Hidden, Leaf, Model, Observation, Reason, Verdict,
+    features::Connection,
+    host::Host,
+    verdict::{Label, MALICIOUS_FROM, SUSPICIOUS_FROM},
+};
+
+/// A home-made certificate outside, before what the setting and the forests add.
+const HOME_MADE_SCORE: u8 = 55;
+/// A forgery is never innocent, but a damaged capture looks the same.
+const FORGED_SCORE: u8 = 85;
+const CLIENT_CERTIFICATE_POINTS: u8 = 5;
+
+/// Judges a leaf from [`Model::examine`]. `check` tells what the chain's signatures prove.
+pub fn judge_certificate(
+    model: &Model,
+    leaf: &Leaf,
+    seen: &Observation<'_>,
+    setting: Setting,
+    check: impl FnOnce(Stakes) -> Issuance,
+) -> Verdict {
+    let connection = Connection { leaf: Some(leaf), handshake: seen.handshake, time: seen.time, setting };
+    let mut votes = model.votes(leaf, &connection);
+    let maker = leaf.maker.or_else(|| maker::of_handshake(seen.handshake));
+    let mut is_home_made_outside = setting.is_outside == Some(true)
+        && leaf.is_improvised
+        && maker.is_none()
+        && !may_be_inspected(leaf, seen);
+
+    let is_alarming = is_home_made_outside || votes.suspect >= model.thresholds.suspect;
+    let stakes = if is_alarming || leaf.is_unlike_its_issuer { Stakes::High } else { Stakes::Low };
+    let issuance = if model.weighs_issuance() { check(stakes) } else { Issuance::Unproven };
+    if issuance == Issuance::Public {
+        (votes.suspect, votes.distinctive, is_home_made_outside) = (0, 0, false);
+    }
+
+    let by_forests = votes.score(model.thresholds);
+    let mut verdict = Verdict {
+        score: Some(by_forests),
+        maker: maker.filter(|_| by_forests < MALICIOUS_FROM).and_then(|maker| Label::from(maker).ok()),
+        basis: Some(Basis::Certificate),
+        certificate: Some(leaf.sha1),
+        model: model.id,
+        ..Verdict::default()
+    };
+    if by_forests >= SUSPICIOUS_FROM {
+        model.explain(leaf, &connection, votes, &mut verdict);
+    }
+    if is_home_made_outside {
+        let score = HOME_MADE_SCORE + setting.points() + by_forests / 5;
+        verdict.raise(score.min(MALICIOUS_FROM - 1), Reason::HomeMadeOutside);
+    }
+    if issuance == Issuance::Forged {
+        verdict.raise(FORGED_SCORE, Reason::ForgedIssuer);
+    }
+    if verdict.score >= Some(SUSPICIOUS_FROM) {
+        verdict.findings = describe(model, leaf, seen, setting, &verdict);
+    }
+    verdict
+}
+
+/// Judges a connection that shows no certificate. Sizes never page, and never say benign.
+pub fn judge_hidden(model: &Model, seen: &Observation<'_>, setting: Setting, why: Hidden) -> Verdict {
+    let mut verdict = Verdict { hidden: Some(why), model: model.id, ..Verdict::default() };
+    if let Some(flight) = seen.handshake.flight {
+        verdict.certificate_key = flight.key;
+        if let Some(CertificateSize::Exact(bytes)) = flight.size {
+            verdict.certificate_bytes = Some(bytes);
+        }
+    }
+    if let Some(flight) = flight::home_made_outside(seen.handshake, setting) {
+        let points = CLIENT_CERTIFICATE_POINTS * u8::from(flight.asks_for_client_certificate == Some(true));
+        verdict.raise(HOME_MADE_SCORE + setting.points() + points, Reason::HomeMadeOutside);
+        verdict.basis = Some(Basis::Handshake);
+        verdict.findings = flight::findings(flight).chain(setting.finding(None)).collect();
+    }
+    verdict
+}
+
+/// An inspection proxy signs the very name that the client asked for, under a CA that its
+/// administrator may have named in any way.
+fn may_be_inspected(leaf: &Leaf, seen: &Observation<'_>) -> bool {
+    !leaf.is_self_issued
+        && seen.handshake.sni().is_some_and(|sni| leaf.covers(sni) && Host::new(sni).is_public())
+}
+
+fn describe(
+    model: &Model,
+    leaf: &Leaf,
+    seen: &Observation<'_>,
+    setting: Setting,
+    verdict: &Verdict,
+) -> Vec<String> {
+    let mut findings: Vec<String> =
+        verdict.family.iter().map(|family| format!("made as {family} makes its certificates")).collect();
+    for fact in leaf.facts(&model.lexicon, seen) {
+        let is_wanted = fact.stands_out
+            || verdict.reasons.contains(&fact.reason)
+            || fact.reason == Reason::PhishingName && verdict.reasons.contains(&Reason::HostName);
+        if is_wanted && !findings.contains(&fact.sentence) {
+            findings.push(fact.sentence.clone());
+        }
+    }
+    if findings.is_empty() {
+        findings.extend(verdict.reasons.iter().map(|reason| reason.words().to_owned()));
+    }
+    findings.extend(setting.finding(seen.handshake.sni().filter(|sni| !leaf.covers(sni))));
+    findings
+}
