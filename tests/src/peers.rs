@@ -2,7 +2,7 @@
 
 use crate::{
     certificates::SHAPES,
-    programs::{Scratch, root, skip, succeed},
+    programs::{Scratch, root, succeed, text},
 };
 use leafscore_core::{
     features::Row,
@@ -37,26 +37,32 @@ pub struct Forests {
     pub inference: (f64, Option<f64>),
 }
 
-/// Runs a script of `tests/peers`, and gives the JSON that it prints.
-pub fn python(script: &str, arguments: impl FnOnce(&mut Command) -> &mut Command) -> Option<Value> {
-    let python = Some(root().join("build/python/bin/python"))
-        .filter(|path| path.exists())
-        .or_else(|| skip("tests/run has not set Python up"))?;
-    let output = succeed(arguments(Command::new(python).arg(root().join("tests/peers").join(script))));
-    serde_json::from_slice(output.stdout.trim_ascii_end().rsplit(|&byte| byte == b'\n').next()?).ok()
+/// Runs a script of `tests/peers`, and gives the JSON on the last line that it prints.
+#[track_caller]
+pub fn run_script(script: &str, arguments: impl FnOnce(&mut Command) -> &mut Command) -> Value {
+    let mut python = Command::new(root().join("build/python/bin/python"));
+    let printed = text(&succeed(arguments(python.arg(root().join("tests/peers").join(script)))).stdout);
+    serde_json::from_str(printed.lines().last().unwrap_or_default())
+        .unwrap_or_else(|error| panic!("{script} printed no JSON ({error}): {printed}"))
 }
 
-pub fn ask(script: &str, question: &Value) -> Option<Value> {
+/// Likewise, with a file of JSON as its argument.
+#[track_caller]
+pub fn answer(script: &str, question: &Value) -> Value {
     let scratch = Scratch::default();
-    python(script, |command| command.arg(scratch.write("question.json", question.to_string())))
+    run_script(script, |command| command.arg(scratch.write("question.json", question.to_string())))
+}
+
+fn seconds(answer: &Value) -> f64 {
+    answer["seconds"].as_f64().expect("the peer gives its time")
 }
 
 pub fn numbers(list: &Value) -> Vec<f64> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_f64).collect()
+    serde_json::from_value(list.clone()).expect("it is a list of numbers")
 }
 
 /// On a stream in eight dimensions: three clusters, and one point in fifty from anywhere.
-pub fn half_space_trees(length: usize) -> Option<[Run; 2]> {
+pub fn beside_river(length: usize) -> [Run; 2] {
     const USED: usize = 8;
     let mut rng = leafscore_train::rng(1, "stream");
     let centres: [[f32; USED]; 3] =
@@ -86,16 +92,16 @@ pub fn half_space_trees(length: usize) -> Option<[Run; 2]> {
     let scores: Vec<f64> = points.iter().zip(0..).map(rate).collect();
     let ours = Run { seconds: start.elapsed().as_secs_f64(), quality: quality(&scores) };
     let answer =
-        ask("half_space_trees.py", &json!(points.iter().map(|point| &point[..USED]).collect::<Vec<_>>()))?;
-    Some([ours, Run { quality: quality(&numbers(&answer["scores"])), seconds: answer["seconds"].as_f64()? }])
+        answer("half_space_trees.py", &json!(points.iter().map(|point| &point[..USED]).collect::<Vec<_>>()));
+    [ours, Run { quality: quality(&numbers(&answer["scores"])), seconds: seconds(&answer) }]
 }
 
 /// On one row in `stride` of the shapes' training matrix, a fifth of them held out.
-pub fn forests(stride: usize, compile: bool) -> Option<Forests> {
+pub fn beside_scikit_learn(stride: usize, compile: bool) -> Forests {
     let growth = Growth { trees: 48, features_tried: 20, min_leaf: 2, max_depth: 40, elects: false };
-    let corpus = Corpus::load(&[]).ok()?;
+    let corpus = Corpus::load(&[]).expect("an empty corpus loads");
     let trainer = Trainer::new(&corpus, SHAPES.clone(), 1);
-    let matrix = trainer.matrix().ok()?;
+    let matrix = trainer.matrix().expect("the shapes give a matrix");
     let places: Vec<usize> = trainer.features.c2_places();
     let part = |is_test: bool| -> (Vec<&Row>, Vec<bool>) {
         let rows = matrix.iter().step_by(stride).enumerate().filter(|(at, _)| (at % 5 == 0) == is_test);
@@ -107,12 +113,15 @@ pub fn forests(stride: usize, compile: bool) -> Option<Forests> {
     };
 
     let classes: Vec<u8> = labels.iter().map(|&label| label.into()).collect();
-    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().ok()?;
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread starts");
     let start = Instant::now();
     let grown = one_thread.install(|| trees::grow(&rows, &classes, &places, growth, 1));
     let ours = Run {
         seconds: start.elapsed().as_secs_f64(),
-        quality: area_under_curve(&votes(&Forest::new(&grown.nodes)?), &test_labels),
+        quality: area_under_curve(
+            &votes(&Forest::new(&grown.nodes).expect("our trees are valid")),
+            &test_labels,
+        ),
     };
 
     let columns = |rows: &[&Row]| {
@@ -121,7 +130,7 @@ pub fn forests(stride: usize, compile: bool) -> Option<Forests> {
     let Growth { trees, features_tried, min_leaf, max_depth, .. } = growth;
     let options = json!({"n_estimators": trees, "max_features": features_tried, "min_samples_leaf": min_leaf, "max_depth": max_depth});
     let question = json!({"rows": columns(&rows), "labels": labels, "test": columns(&test_rows), "options": options, "compile": compile});
-    let answer = ask("forest.py", &question)?;
+    let answer = answer("forest.py", &question);
     let node = |node: &Value| match numbers(node)[..] {
         [column, threshold] => StoredNode::Split {
             feature: places[column as usize] as u8,
@@ -131,7 +140,10 @@ pub fn forests(stride: usize, compile: bool) -> Option<Forests> {
         ref leaf => StoredNode::Leaf { value: (255.0 * leaf[0]).round() as u8 },
     };
     let (their_trees, predicted) = (
-        Forest::new(&answer["nodes"].as_array()?.iter().map(node).collect::<Vec<_>>())?,
+        Forest::new(
+            &answer["nodes"].as_array().expect("it gives its nodes").iter().map(node).collect::<Vec<_>>(),
+        )
+        .expect("their trees are valid"),
         numbers(&answer["predicted"]),
     );
     let time = |_| {
@@ -139,17 +151,30 @@ pub fn forests(stride: usize, compile: bool) -> Option<Forests> {
         black_box(votes(&their_trees));
         start.elapsed().as_secs_f64() / test_rows.len() as f64
     };
-    Some(Forests {
+    Forests {
         ours,
-        theirs: Run {
-            quality: area_under_curve(&predicted, &test_labels),
-            seconds: answer["seconds"].as_f64()?,
-        },
+        theirs: Run { quality: area_under_curve(&predicted, &test_labels), seconds: seconds(&answer) },
         largest_difference: votes(&their_trees)
             .iter()
             .zip(&predicted)
             .map(|(ours, theirs)| (ours - theirs).abs())
             .fold(0.0, f64::max),
         inference: ((0..20).map(time).fold(f64::MAX, f64::min), answer["compiled_seconds"].as_f64()),
-    })
+    }
+}
+
+pub fn python(script: &str, arguments: impl FnOnce(&mut Command) -> &mut Command) -> Option<Value> {
+    Some(run_script(script, arguments))
+}
+
+pub fn ask(script: &str, question: &Value) -> Option<Value> {
+    Some(answer(script, question))
+}
+
+pub fn half_space_trees(length: usize) -> Option<[Run; 2]> {
+    Some(beside_river(length))
+}
+
+pub fn forests(stride: usize, compile: bool) -> Option<Forests> {
+    Some(beside_scikit_learn(stride, compile))
 }

@@ -15,17 +15,30 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are in the workspace")
 }
 
-/// Written past the test harness's capture, so that it is seen.
+/// The only things that a test may do without.
+const MAY_BE_ABSENT: [&str; 3] = ["Zeek", "root", "../shared"];
+
+/// Says that a test, or the rest of it, is skipped. `tests/run` counts these.
+#[track_caller]
 pub fn skip<T>(why: &str) -> Option<T> {
-    _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", thread::current().name().unwrap_or("a test"));
+    assert!(
+        MAY_BE_ABSENT.iter().any(|absent| why.contains(absent)),
+        "{why}: tests/run installs what is needed"
+    );
+    let line = format!("SKIPPED {}: {why}\n", thread::current().name().unwrap_or("a test"));
+    // Past the test harness's capture, so that it is seen.
+    _ = std::io::stderr().write_all(line.as_bytes());
+    if let Some(path) = env::var_os("LEAFSCORE_SKIPS") {
+        let file = fs::File::options().append(true).open(path);
+        file.and_then(|mut file| file.write_all(line.as_bytes())).expect("tests/run made the file");
+    }
     None
 }
 
 /// A path in the material that lies beside the repository and is not part of it.
 pub fn shared(path: &str) -> Option<PathBuf> {
-    Some(root().join("../shared").join(path))
-        .filter(|path| path.exists())
-        .or_else(|| skip("../shared is not there"))
+    let folder = root().join("../shared");
+    if folder.exists() { Some(folder.join(path)) } else { skip("../shared is not there") }
 }
 
 /// A product of `cargo build`, which Cargo does not run for another package's tests.
@@ -39,7 +52,7 @@ pub fn built(name: &str) -> PathBuf {
             .to_owned();
         let mut build = Command::new(env!("CARGO"));
         build.args(["build", "--quiet", "--workspace", "--exclude", "leafscore-fuzz"]);
-        build.arg(if folder.ends_with("release") { "--release" } else { "--all-features" });
+        build.arg(if folder.ends_with("release") { "--release" } else { "--features=leafscore/live" });
         if env::var_os("LEAFSCORE_IS_BUILT").is_none() {
             succeed(build.current_dir(root()));
         }
@@ -54,6 +67,11 @@ pub fn on_path(program: &str) -> bool {
 
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// Standard output, then standard error.
+pub fn printed(output: &Output) -> String {
+    text(&output.stdout) + &text(&output.stderr)
 }
 
 #[track_caller]
@@ -191,6 +209,20 @@ impl Scratch {
                 .args(options),
         );
         json_lines(&self.read("eve.json"))
+    }
+
+    /// EVE's records for `in.pcap`, and Suricata's log, with a fault that only debug builds have.
+    #[track_caller]
+    pub fn run_faulty_suricata(&self, fault: &str, rules: &str) -> (Vec<Value>, String) {
+        _ = fs::remove_file(self.path("eve.json"));
+        let mut command = self.suricata(rules, "");
+        let output = succeed(command.env("LEAFSCORE_TEST_FAULT", fault).args([
+            "-r",
+            "in.pcap",
+            "--runmode",
+            "single",
+        ]));
+        (json_lines(&self.read("eve.json")), printed(&output))
     }
 
     /// Zeek with the plugin on its path, or `None` after saying why not.
