@@ -1,23 +1,33 @@
 //! The functions of Suricata 8.0 that the plugin calls.
 //!
 //! They are looked up at run time. Linking them would make any other Suricata fail with an
-//! undefined symbol, before the plugin could say what is wrong. No struct of Suricata's is read,
-//! since those change between point releases.
+//! undefined symbol, before the plugin could say what is wrong. Suricata's structs change between
+//! point releases, so the few fields that have no accessor are checked before they are trusted.
 #![allow(non_snake_case)]
 
+use crate::handles::{Flow, Frame, HttpTransaction, QuicTransaction, Record, Rule, TlsTransaction};
 use std::{
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
     sync::OnceLock,
 };
 
-/// Something of Suricata's, which is only handed back to it.
+/// Something of Suricata's that the plugin never uses, or only passes on.
 pub type Opaque = *mut c_void;
 pub type Text = *const c_char;
-type Callback = unsafe extern "C" fn();
+/// A `lua_State`.
+pub type Lua = *mut LuaState;
+pub enum LuaState {}
 
-pub const TO_CLIENT: u8 = 0x08;
-pub const DEPTH_REACHED: u8 = 0x20;
 pub const TCP: u8 = 6;
+pub const UDP: u8 = 17;
+
+/// The flags of a stream's direction.
+pub mod stream {
+    pub const ENDED: u8 = 0x02;
+    pub const TO_SERVER: u8 = 0x04;
+    pub const TO_CLIENT: u8 = 0x08;
+    pub const DEPTH_REACHED: u8 = 0x20;
+}
 
 #[repr(C)]
 pub struct Keyword {
@@ -25,9 +35,10 @@ pub struct Keyword {
     pub description: Text,
     pub url: Text,
     pub flags: u16,
-    pub setup: unsafe extern "C" fn(Opaque, Opaque, Text) -> c_int,
+    pub setup: unsafe extern "C" fn(Opaque, Rule<'_>, Text) -> c_int,
     pub free: unsafe extern "C" fn(Opaque, Opaque),
-    pub matches: unsafe extern "C" fn(Opaque, Opaque, u8, Opaque, Opaque, Opaque, Opaque) -> c_int,
+    pub matches:
+        unsafe extern "C" fn(Opaque, Flow<'_>, u8, Opaque, TlsTransaction<'_>, Opaque, Opaque) -> c_int,
 }
 
 #[repr(C)]
@@ -36,15 +47,20 @@ pub struct OutputSetup {
     pub ok: bool,
 }
 
-pub type TxLogger = unsafe extern "C" fn(Opaque, Opaque, Opaque, Opaque, Opaque, Opaque, u64) -> c_int;
-pub type LuaFunction = unsafe extern "C" fn(Opaque) -> c_int;
+/// A logger or its condition. Its type depends on the protocol that it is registered for.
+pub type LoggerCallback = *const c_void;
+pub type ThreadSetup = extern "C" fn(Opaque, Opaque, Opaque) -> c_int;
+pub type Inspection =
+    unsafe extern "C" fn(Opaque, Opaque, Opaque, Opaque, Flow<'_>, u8, Opaque, TlsTransaction<'_>, u64) -> u8;
+pub type LuaFunction = unsafe extern "C" fn(Lua) -> c_int;
 
 macro_rules! functions {
-    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
-        pub struct Api { $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)* }
+    ($table:ident: $($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        pub struct $table { $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)* }
 
-        impl Api {
-            fn resolve() -> Result<Self, &'static str> {
+        impl $table {
+            /// The error names the first function that is missing.
+            pub fn resolve() -> Result<Self, &'static str> {
                 Ok(Self { $(
                     // SAFETY: the types are those of Suricata 8.0, which the caller has checked for.
                     $name: unsafe { symbol(stringify!($name)) }.ok_or(stringify!($name))?,
@@ -54,63 +70,86 @@ macro_rules! functions {
     };
 }
 
-functions! {
+functions! { Api:
     SCConfGet(Text, *mut Text) -> c_int;
+    SCConfSet(Text, Text) -> c_int;
     StringToAppProto(Text) -> u16;
     AppLayerParserGetStateIdByName(u8, u16, Text, u8) -> c_int;
-    AppLayerParserGetStateProgress(u8, u16, Opaque, u8) -> c_int;
-    AppLayerParserGetEventsByTx(u8, u16, Opaque) -> Opaque;
+    AppLayerParserGetStateProgress(u8, u16, TlsTransaction<'_>, u8) -> c_int;
+    AppLayerParserGetEventsByTx(u8, u16, TlsTransaction<'_>) -> Opaque;
+    AppLayerParserGetStateData(u8, u16, Opaque) -> Opaque;
+    AppLayerParserGetFrameIdByName(u8, u16, Text) -> c_int;
     SCAppLayerParserRegisterLogger(u8, u16);
+    FrameConfigEnable(u16, u8);
+    AppLayerFrameGetById(Flow<'_>, c_int, i64) -> *const Frame;
+    StreamTcpReassembleCheckMemcap(u64) -> c_int;
     SSLEnableJA3();
+    SSLJA3IsEnabled() -> bool;
 
-    SCSigTablePreRegister(Callback) -> c_int;
+    SCQuicTxGetSni(QuicTransaction<'_>, *mut *const u8, *mut u32) -> bool;
+    SCQuicTxGetJa3(QuicTransaction<'_>, u8, *mut *const u8, *mut u32) -> bool;
+    htp_tx_request_method(HttpTransaction<'_>) -> Opaque;
+    htp_tx_request_uri(HttpTransaction<'_>) -> Opaque;
+    bstr_ptr(Opaque) -> *const u8;
+    bstr_len(Opaque) -> usize;
+
+    SCSigTablePreRegister(unsafe extern "C" fn()) -> c_int;
     SCDetectHelperKeywordRegister(*const Keyword) -> u16;
-    DetectAppLayerInspectEngineRegister(Text, u16, u32, c_int, Callback, Opaque);
-    DetectEngineInspectGenericList();
+    DetectAppLayerInspectEngineRegister(Text, u16, u32, c_int, Inspection, Opaque);
+    DetectEngineInspectGenericList(Opaque, Opaque, Opaque, Opaque, Flow<'_>, u8, Opaque, TlsTransaction<'_>, u64) -> u8;
     DetectBufferTypeGetByName(Text) -> c_int;
-    SCDetectSignatureSetAppProto(Opaque, u16) -> c_int;
-    SCSigMatchAppendSMToList(Opaque, Opaque, u16, Opaque, c_int) -> Opaque;
+    DetectBufferTypeRegisterValidateCallback(Text, extern "C" fn(Rule<'_>, &mut Text, Opaque) -> bool);
+    DetectBufferGetFirstSigMatch(Rule<'_>, u32) -> Opaque;
+    SCDetectSignatureSetAppProto(Rule<'_>, u16) -> c_int;
+    SCSigMatchAppendSMToList(Opaque, Rule<'_>, u16, Opaque, c_int) -> Opaque;
     SCDetectU8Parse(Text) -> Opaque;
     SCDetectU8Match(u8, Opaque) -> c_int;
     SCDetectU8Free(Opaque);
 
     FlowStorageRegister(Text, c_uint, Opaque, unsafe extern "C" fn(Opaque)) -> c_int;
-    FlowGetStorageById(Opaque, c_int) -> Opaque;
-    FlowSetStorageById(Opaque, c_int, Opaque) -> c_int;
-    FlowGetLastTimeAsParts(Opaque, *mut u64, *mut u64);
-    FlowGetDisruptionFlags(Opaque, u8) -> u8;
-    FlowGetFlags(Opaque) -> u32;
+    FlowGetStorageById(Flow<'_>, c_int) -> Opaque;
+    FlowSetStorageById(Flow<'_>, c_int, Opaque) -> c_int;
+    FlowGetLastTimeAsParts(Flow<'_>, *mut u64, *mut u64);
+    FlowGetDisruptionFlags(Flow<'_>, u8) -> u8;
+    FlowGetFlags(Flow<'_>) -> u32;
+    FlowGetSourcePort(Flow<'_>) -> u16;
+    FlowGetDestinationPort(Flow<'_>) -> u16;
 
-    SCThreadRegisterInitCallback(unsafe extern "C" fn(Opaque, Opaque), Opaque) -> bool;
+    SCThreadRegisterInitCallback(extern "C" fn(Opaque, Opaque), Opaque) -> bool;
     StatsRegisterGlobalCounter(Text, extern "C" fn() -> u64) -> u16;
-    SCEveRegisterCallback(unsafe extern "C" fn(Opaque, Opaque, Opaque, Opaque, Opaque), Opaque) -> bool;
-    OutputRegisterTxSubModuleWithProgress(
-        c_int, Text, Text, Text, unsafe extern "C" fn(Opaque, Opaque) -> OutputSetup, u16, TxLogger, c_int, c_int, Callback, Callback
+    SCEveRegisterCallback(extern "C" fn(Opaque, Opaque, Option<Flow<'_>>, Record<'_>, Opaque), Opaque) -> bool;
+    OutputRegisterTxModuleWithCondition(
+        c_int, Text, Text, extern "C" fn(Opaque) -> OutputSetup, u16, LoggerCallback, LoggerCallback, ThreadSetup, Opaque
     );
-    OutputJsonLogInitSub(Opaque, Opaque) -> OutputSetup;
-    JsonLogThreadInit();
-    JsonLogThreadDeinit();
-    SCJbPtr(Opaque) -> *const u8;
-    SCJbLen(Opaque) -> usize;
-    SCJbSetFormatted(Opaque, Text) -> bool;
+    OutputRegisterTxSubModuleWithCondition(
+        c_int, Text, Text, Text, extern "C" fn(Opaque, Opaque) -> OutputSetup, u16, LoggerCallback, LoggerCallback, ThreadSetup, Opaque
+    );
+    SCJbPtr(Record<'_>) -> *const u8;
+    SCJbLen(Record<'_>) -> usize;
+    SCJbSetFormatted(Record<'_>, Text) -> bool;
 
-    SCLuaLoadTlsLib(Opaque) -> c_int;
-    SCLuaLoadJa3Lib(Opaque) -> c_int;
-    LuaLoadFlowLib(Opaque) -> c_int;
-    LuaStateSetFlow(Opaque, Opaque);
-    LuaStateSetTX(Opaque, Opaque, u64);
-    lua_newstate(unsafe extern "C" fn(Opaque, Opaque, usize, usize) -> Opaque, Opaque) -> Opaque;
-    luaL_loadstring(Opaque, Text) -> c_int;
-    lua_close(Opaque);
-    lua_pushcclosure(Opaque, LuaFunction, c_int);
-    lua_pushboolean(Opaque, c_int);
-    lua_pushvalue(Opaque, c_int);
-    lua_pcallk(Opaque, c_int, c_int, c_int, isize, Opaque) -> c_int;
-    lua_gettop(Opaque) -> c_int;
-    lua_settop(Opaque, c_int);
-    lua_type(Opaque, c_int) -> c_int;
-    lua_tolstring(Opaque, c_int, *mut usize) -> *const u8;
-    lua_tointegerx(Opaque, c_int, *mut c_int) -> i64;
+    SCLuaLoadTlsLib(Lua) -> c_int;
+    SCLuaLoadJa3Lib(Lua) -> c_int;
+    LuaLoadFlowLib(Lua) -> c_int;
+    LuaStateSetFlow(Lua, Flow<'_>);
+    LuaStateSetTX(Lua, TlsTransaction<'_>, u64);
+    lua_newstate(unsafe extern "C" fn(Opaque, Opaque, usize, usize) -> Opaque, Opaque) -> Lua;
+    luaL_loadstring(Lua, Text) -> c_int;
+    lua_close(Lua);
+    lua_pushcclosure(Lua, LuaFunction, c_int);
+    lua_pushboolean(Lua, c_int);
+    lua_pushvalue(Lua, c_int);
+    lua_pcallk(Lua, c_int, c_int, c_int, isize, Opaque) -> c_int;
+    lua_gettop(Lua) -> c_int;
+    lua_settop(Lua, c_int);
+    lua_type(Lua, c_int) -> c_int;
+    lua_tolstring(Lua, c_int, *mut usize) -> *const u8;
+}
+
+// Suricata 8.0.6 and earlier lack these.
+functions! { AddressApi:
+    SCFlowGetSourceAddressAsRawPtr(Flow<'_>) -> *const u8;
+    SCFlowGetDestinationAddressAsRawPtr(Flow<'_>) -> *const u8;
 }
 
 static API: OnceLock<Api> = OnceLock::new();
@@ -133,9 +172,27 @@ pub fn version() -> Option<String> {
     }
 }
 
+/// A value in suricata.yaml, by its dotted path.
+pub fn configured(path: &str) -> Option<String> {
+    let path = CString::new(path).ok()?;
+    let mut value = std::ptr::null();
+    // SAFETY: Suricata sets `value` to null, or to a C string that its configuration owns.
+    unsafe {
+        let is_set = (api().SCConfGet)(path.as_ptr(), &mut value) == 1 && !value.is_null();
+        is_set.then(|| CStr::from_ptr(value).to_string_lossy().into_owned())
+    }
+}
+
+/// The value at a path, or each item of the list there.
+pub fn configured_list(path: &str) -> Vec<String> {
+    let items = (0..).map_while(|place| configured(&format!("{path}.{place}")));
+    configured(path).into_iter().chain(items).collect()
+}
+
 #[derive(Clone, Copy)]
 pub enum Severity {
     Error = 1,
+    Warning = 2,
     Notice = 3,
 }
 
@@ -153,8 +210,8 @@ pub fn log(severity: Severity, message: &str) {
 }
 
 /// # Safety
-/// `F` must be the type of the function of this name.
-unsafe fn symbol<F>(name: &str) -> Option<F> {
+/// `F` must be the type of the function of this name, or of a pointer to the variable.
+pub unsafe fn symbol<F>(name: &str) -> Option<F> {
     let name = CString::new(name).ok()?;
     // SAFETY: the name is a C string, and a function pointer is as large as any other.
     unsafe {

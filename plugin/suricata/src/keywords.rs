@@ -1,55 +1,79 @@
 //! The `leafscore.*` rule keywords, derived from the verdict's fields.
 
 use crate::{
-    api::{Keyword, Opaque, Severity, Text, api, log},
-    flow::{self, TlsParser},
+    api::{Keyword, Opaque, Severity, Text, api, log, stream},
+    connection::Connection,
+    datasets,
+    handles::{Flow, Rule, TlsTransaction},
+    parser::{Parser, Stage, parser},
     runtime::guard,
 };
-use leafscore_core::{
-    Verdict,
-    verdict::{FIELDS, Value, ValueKind, VerdictField},
-};
+use leafscore_core::verdict::{FIELDS, Value, ValueKind, VerdictField};
 use std::{
     ffi::{CStr, CString, c_int},
     ptr::null_mut,
     sync::OnceLock,
 };
 
-/// Each keyword and the field that it tests.
-const KEYWORDS: [(&CStr, &str); 8] = [
-    (c"leafscore.score", "score"),
-    (c"leafscore.anomaly", "anomaly"),
-    (c"leafscore.verdict", "verdict"),
-    (c"leafscore.family", "family"),
-    (c"leafscore.reason", "reasons"),
-    (c"leafscore.basis", "basis"),
-    (c"leafscore.hidden", "hidden"),
-    (c"leafscore.tunnelled", TUNNELLED.name),
+/// Each keyword and what it tests.
+const KEYWORDS: [(&CStr, Subject); 10] = [
+    (c"leafscore.score", Subject::field("score")),
+    (c"leafscore.anomaly", Subject::field("anomaly")),
+    (c"leafscore.verdict", Subject::field("verdict")),
+    (c"leafscore.family", Subject::field("family")),
+    (c"leafscore.maker", Subject::field("maker")),
+    (c"leafscore.reason", Subject::field("reasons")),
+    (c"leafscore.basis", Subject::field("basis")),
+    (c"leafscore.hidden", Subject::field("hidden")),
+    (c"leafscore.tunnelled", Subject::Flag(|connection| connection.route.is_tunnel())),
+    (c"leafscore.outside", Subject::Flag(|connection| connection.is_outside)),
 ];
 
-/// A fact about the flow rather than the verdict, so `Test::holds` supplies its value.
-const TUNNELLED: VerdictField = VerdictField {
-    name: "tunnelled",
-    kind: ValueKind::OneOf(&["yes", "no"]),
-    meaning: "Whether the server is behind an HTTP CONNECT proxy.",
-    get: |_| None,
-};
+const LIST: &CStr = c"leafscore";
 const RULE_TO_CLIENT: u32 = 1 << 20;
 const QUOTES_OPTIONAL: u16 = 1 << 5;
-const MATCH: c_int = 1;
-/// Suricata then stops asking about this connection.
-const NEVER: c_int = 2;
+
+/// What a keyword or an inspection tells Suricata.
+#[derive(Clone, Copy)]
+enum Answer {
+    NotYet = 0,
+    Match = 1,
+    Never = 2,
+}
 
 struct Registered {
-    protocol: u16,
     list: c_int,
     ids: Vec<u16>,
 }
 
 static REGISTERED: OnceLock<Registered> = OnceLock::new();
 
+#[derive(Clone, Copy)]
+enum Subject {
+    Field(&'static VerdictField),
+    /// A fact about the flow, which is `yes` or `no`.
+    Flag(fn(&Connection) -> bool),
+}
+
+impl Subject {
+    const fn field(name: &str) -> Self {
+        let mut place = 0;
+        while !FIELDS[place].name.eq_ignore_ascii_case(name) {
+            place += 1;
+        }
+        Self::Field(&FIELDS[place])
+    }
+
+    fn kind(self) -> ValueKind {
+        match self {
+            Self::Field(field) => field.kind,
+            Self::Flag(_) => ValueKind::OneOf(&["yes", "no"]),
+        }
+    }
+}
+
 struct Test {
-    field: &'static VerdictField,
+    subject: Subject,
     wanted: Wanted,
 }
 
@@ -62,13 +86,23 @@ enum Wanted {
     },
 }
 
+#[derive(Debug, thiserror::Error)]
+enum ArgumentError {
+    #[error("{0:?} is not a comparison such as >=90")]
+    NoComparison(String),
+    #[error("a value is missing")]
+    Missing,
+    #[error("{0:?} is not one of {known}", known = .1.join(", "))]
+    Unknown(String, &'static [&'static str]),
+}
+
 impl Test {
-    fn parse(field: &'static VerdictField, argument: &CStr) -> Result<Self, String> {
+    fn parse(subject: Subject, argument: &CStr) -> Result<Self, ArgumentError> {
         let text = argument.to_string_lossy();
-        let wanted = match field.kind {
-            ValueKind::Number => Wanted::Numbers(
-                numbers(argument).ok_or(format!("{text:?} is not a comparison such as >=90"))?,
-            ),
+        let wanted = match subject.kind() {
+            ValueKind::Number => {
+                Wanted::Numbers(numbers(argument).ok_or_else(|| ArgumentError::NoComparison(text.into()))?)
+            }
             kind => {
                 let (is_negated, list) =
                     text.trim().strip_prefix('!').map_or((false, &*text), |list| (true, list));
@@ -79,21 +113,24 @@ impl Test {
                 let is_known =
                     |word: &str| known.is_empty() || known.iter().any(|code| code.eq_ignore_ascii_case(word));
                 match words.iter().find(|word| word.is_empty() || !is_known(word)) {
-                    Some(word) if word.is_empty() => return Err("a value is missing".into()),
-                    Some(word) => return Err(format!("{word:?} is not one of {}", known.join(", "))),
+                    Some(word) if word.is_empty() => return Err(ArgumentError::Missing),
+                    Some(word) => return Err(ArgumentError::Unknown(word.clone(), known)),
                     None => Wanted::Words { words, is_negated },
                 }
             }
         };
-        Ok(Self { field, wanted })
+        Ok(Self { subject, wanted })
     }
 
-    fn holds(&self, verdict: &Verdict, is_tunnelled: bool) -> bool {
-        let value = match self.field.name {
-            name if name == TUNNELLED.name => Some(Value::Text(if is_tunnelled { "yes" } else { "no" })),
-            _ => (self.field.get)(verdict),
+    fn holds(&self, connection: &Connection) -> bool {
+        let Some(verdict) = connection.verdict().filter(|verdict| verdict.allowed.is_none()) else {
+            return false;
         };
-        let holds = match &self.wanted {
+        let value = match self.subject {
+            Subject::Field(field) => (field.get)(verdict),
+            Subject::Flag(is_set) => Some(Value::Text(if is_set(connection) { "yes" } else { "no" })),
+        };
+        match &self.wanted {
             Wanted::Numbers(numbers) => {
                 matches!(value, Some(Value::Number(number)) if numbers >> number & 1 == 1)
             }
@@ -106,8 +143,7 @@ impl Test {
                         _ => false,
                     }
             }
-        };
-        holds && verdict.allowed.is_none()
+        }
     }
 }
 
@@ -125,38 +161,36 @@ fn numbers(comparison: &CStr) -> Option<u128> {
     }
 }
 
-fn field(place: usize) -> &'static VerdictField {
-    FIELDS
-        .iter()
-        .chain([&TUNNELLED])
-        .find(|field| field.name == KEYWORDS[place].1)
-        .expect("each keyword names a field")
-}
-
 /// # Safety
 /// Suricata must be setting up its keywords.
-pub unsafe fn register(tls: TlsParser) {
-    let setups: [_; KEYWORDS.len()] =
-        [setup::<0>, setup::<1>, setup::<2>, setup::<3>, setup::<4>, setup::<5>, setup::<6>, setup::<7>];
-    let list_name = c"leafscore".as_ptr();
+pub unsafe fn register(tls: &Parser) {
+    let api = api();
+    let setups: [_; KEYWORDS.len()] = [
+        setup::<0>, setup::<1>, setup::<2>, setup::<3>, setup::<4>, setup::<5>, setup::<6>, setup::<7>,
+        setup::<8>, setup::<9>,
+    ];
+    let [from_hello, ..] = tls.stages_from;
     // SAFETY: all the strings live for good.
     unsafe {
-        let inspect = api().DetectEngineInspectGenericList;
-        (api().DetectAppLayerInspectEngineRegister)(
-            list_name,
-            tls.protocol,
-            RULE_TO_CLIENT,
-            tls.certificate_done,
-            inspect,
-            null_mut(),
-        );
-        let ids = setups.into_iter().enumerate().map(|(place, setup)| {
-            let description = CString::new(field(place).meaning).unwrap_or_default().into_raw();
-            let name = KEYWORDS[place].0.as_ptr();
-            (api().SCDetectHelperKeywordRegister)(&Keyword {
+        for inspection in [wait_or_inspect, api.DetectEngineInspectGenericList] {
+            (api.DetectAppLayerInspectEngineRegister)(
+                LIST.as_ptr(),
+                tls.protocol,
+                RULE_TO_CLIENT,
+                from_hello,
+                inspection,
+                null_mut(),
+            );
+        }
+        (api.DetectBufferTypeRegisterValidateCallback)(LIST.as_ptr(), validate);
+        let ids = KEYWORDS.into_iter().zip(setups).map(|((name, subject), setup)| {
+            let meaning = if let Subject::Field(field) = subject { field.meaning } else { "yes or no" };
+            let description = CString::new(meaning).unwrap_or_default().into_raw();
+            let (name, url) = (name.as_ptr(), c"".as_ptr());
+            (api.SCDetectHelperKeywordRegister)(&Keyword {
                 name,
                 description,
-                url: c"".as_ptr(),
+                url,
                 flags: QUOTES_OPTIONAL,
                 setup,
                 free,
@@ -164,24 +198,21 @@ pub unsafe fn register(tls: TlsParser) {
             })
         });
         REGISTERED.get_or_init(|| Registered {
-            protocol: tls.protocol,
-            list: (api().DetectBufferTypeGetByName)(list_name),
+            list: (api.DetectBufferTypeGetByName)(LIST.as_ptr()),
             ids: ids.collect(),
         });
     }
 }
 
-unsafe extern "C" fn setup<const PLACE: usize>(detection: Opaque, rule: Opaque, argument: Text) -> c_int {
-    // SAFETY: Suricata passes the rule being parsed, and null or a C string. The rule takes over
-    // the box only if it is appended.
+unsafe extern "C" fn setup<const PLACE: usize>(detection: Opaque, rule: Rule<'_>, argument: Text) -> c_int {
+    let (name, subject) = KEYWORDS[PLACE];
+    // SAFETY: Suricata passes null or a C string. The rule takes over the box only if it is appended.
     let add = || unsafe {
         let registered = REGISTERED.get()?;
         let argument = if argument.is_null() { c"" } else { CStr::from_ptr(argument) };
-        let complain = |message: String| {
-            log(Severity::Error, &format!("{}: {message}", KEYWORDS[PLACE].0.to_string_lossy()))
-        };
-        let test = Test::parse(field(PLACE), argument).map_err(complain).ok()?;
-        ((api().SCDetectSignatureSetAppProto)(rule, registered.protocol) == 0).then_some(())?;
+        let complain = |error| log(Severity::Error, &format!("{}: {error}", name.to_string_lossy()));
+        let test = Test::parse(subject, argument).map_err(complain).ok()?;
+        ((api().SCDetectSignatureSetAppProto)(rule, parser().protocol) == 0).then_some(())?;
         let test = Box::into_raw(Box::new(test)).cast();
         if (api().SCSigMatchAppendSMToList)(detection, rule, registered.ids[PLACE], test, registered.list)
             .is_null()
@@ -194,24 +225,77 @@ unsafe extern "C" fn setup<const PLACE: usize>(detection: Opaque, rule: Opaque, 
     guard(None, add).unwrap_or(-1)
 }
 
+/// Runs when a rule with one of the keywords is parsed whole.
+extern "C" fn validate(rule: Rule<'_>, error: &mut Text, _list: Opaque) -> bool {
+    let is_unsound =
+        guard(None, || datasets::changes_set_too_early(rule, REGISTERED.get()?.ids[0], KEYWORDS[0].0));
+    if is_unsound == Some(true) {
+        guard((), || log(Severity::Error, &datasets::REFUSAL.to_string_lossy()));
+        *error = datasets::REFUSAL.as_ptr();
+    }
+    is_unsound != Some(true)
+}
+
 unsafe extern "C" fn free(_detection: Opaque, test: Opaque) {
     // SAFETY: `setup` made the box, and Suricata frees it once.
     guard((), || drop(unsafe { Box::from_raw(test.cast::<Test>()) }));
 }
 
+/// The first of a rule's two inspections; the second only tests the keywords.
+///
+/// Once the server is past its hello, Suricata looks at a rule one more time, and after that only
+/// if part of it has matched. So this part matches while the verdict waits for a flight's end.
+unsafe extern "C" fn wait_or_inspect(
+    detection: Opaque,
+    thread: Opaque,
+    inspection: Opaque,
+    rule: Opaque,
+    flow: Flow<'_>,
+    flags: u8,
+    state: Opaque,
+    transaction: TlsTransaction<'_>,
+    id: u64,
+) -> u8 {
+    guard(Answer::Never as u8, || {
+        let is_final = flow.connection().borrow_mut().advance(flow, transaction, flags & stream::ENDED != 0);
+        match is_final {
+            // SAFETY: the arguments are passed on as they came.
+            true => unsafe {
+                (api().DetectEngineInspectGenericList)(
+                    detection,
+                    thread,
+                    inspection,
+                    rule,
+                    flow,
+                    flags,
+                    state,
+                    transaction,
+                    id,
+                )
+            },
+            false if transaction.stage() == Stage::HelloSent => Answer::NotYet as u8,
+            false => Answer::Match as u8,
+        }
+    })
+}
+
 unsafe extern "C" fn matches(
     _thread: Opaque,
-    flow: Opaque,
-    _direction: u8,
+    flow: Flow<'_>,
+    flags: u8,
     _state: Opaque,
-    transaction: Opaque,
+    transaction: TlsTransaction<'_>,
     _rule: Opaque,
     test: Opaque,
 ) -> c_int {
-    // SAFETY: Suricata holds the flow's lock, and passes its transaction and the box from `setup`.
-    let holds = || unsafe {
-        flow::verdict(flow, transaction)
-            .is_some_and(|verdict| (*test.cast::<Test>()).holds(verdict, flow::is_tunnelled(flow)))
-    };
-    if guard(false, holds) { MATCH } else { NEVER }
+    // SAFETY: Suricata passes the box from `setup`.
+    let test = unsafe { &*test.cast::<Test>() };
+    guard(Answer::Never, || {
+        let mut connection = flow.connection().borrow_mut();
+        match connection.advance(flow, transaction, flags & stream::ENDED != 0) {
+            true if test.holds(&connection) => Answer::Match,
+            true => Answer::Never,
+            false => Answer::NotYet,
+        }
+    }) as c_int
 }

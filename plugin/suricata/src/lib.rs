@@ -2,13 +2,19 @@
 #![allow(unsafe_code)]
 
 mod api;
+mod connection;
+mod datasets;
 mod eve;
-mod flow;
+mod handles;
+mod home;
 mod keywords;
 mod lua;
+mod parser;
+mod records;
 mod runtime;
+mod watchers;
 
-use api::{Severity, Text, api, log};
+use api::{Severity, Text, configured, log};
 use runtime::guard;
 use std::{
     ffi::{CStr, c_void},
@@ -24,6 +30,8 @@ const API_VERSION: u64 = 0x0800;
 const NAME: &CStr = c"leafscore";
 const LICENSE: &CStr = c"MIT OR Apache-2.0";
 const AUTHOR: &CStr = c"the leafscore project";
+/// A mark in Suricata's configuration, which a second copy of this file sees too.
+const LOADED: &CStr = c"leafscore-is-loaded";
 
 #[repr(C)]
 struct Plugin {
@@ -80,10 +88,17 @@ extern "C" fn refuse() {
 
 unsafe extern "C" fn init() {
     guard((), || match api::resolve() {
-        // SAFETY: Suricata calls this once, on its main thread, when these registrations are open.
+        Ok(_) if configured(&LOADED.to_string_lossy()).is_some() => {
+            log(
+                Severity::Warning,
+                "the plugin is listed more than once under `plugins`; only the first is used",
+            );
+        }
+        // SAFETY: Suricata calls this on its main thread, when these registrations are open.
         Ok(api) => unsafe {
+            (api.SCConfSet)(LOADED.as_ptr(), c"yes".as_ptr());
             runtime::start();
-            flow::register_storage();
+            handles::register_storage();
             (api.SCSigTablePreRegister)(register_with_parser);
             (api.SCEveRegisterCallback)(eve::append_verdict, null_mut());
             (api.SCThreadRegisterInitCallback)(runtime::start_keeper, null_mut());
@@ -98,11 +113,10 @@ unsafe extern "C" fn init() {
 unsafe extern "C" fn register_with_parser() {
     // SAFETY: Suricata calls this once, on its main thread, while it sets up its keywords.
     guard((), || unsafe {
-        let Some(tls) = flow::TlsParser::find() else {
+        let Some(tls) = parser::Parser::find() else {
             return log(Severity::Error, "the plugin is off: app-layer.protocols.tls is not enabled");
         };
-        (api().SSLEnableJA3)();
         keywords::register(tls);
-        eve::register_loggers(tls);
+        watchers::register(tls);
     });
 }

@@ -1,12 +1,20 @@
-//! Reads a TLS flow through the accessors that Suricata offers to Lua, its one stable way in.
+//! Reads a flow through the accessors that Suricata offers to Lua, its one stable way in.
 //!
 //! Each thread has a private Lua state; no Lua rule is involved. A Lua error is a `longjmp`, so
 //! every accessor runs under `lua_pcallk`, with no Rust frame in between.
 
-use crate::api::{Opaque, api};
+use crate::{
+    api::{Lua, Opaque, api},
+    handles::{Flow, TlsTransaction},
+};
+use arrayvec::ArrayVec;
+use leafscore_core::Chain;
+use leafscore_engine::start::has_test_fault;
 use std::{
     alloc::{self, Layout},
+    cell::RefCell,
     ffi::{CStr, c_int},
+    net::IpAddr,
     ptr::null_mut,
 };
 
@@ -20,79 +28,150 @@ local function each(chain, place)
   local certificate = place < 32 and chain[place]
   if certificate then return certificate.data, each(chain, place + 1) end
 end
-return function(has_transaction, is_reversed, wants_hellos)
-    local t = tls.get_tx()
-    if not t then return end
-    local _, source, destination, _, source_port, destination_port = flow.get():tuple()
-    if is_reversed then destination, destination_port = source, source_port end
-    local serial = t:get_server_serial()
-    local hellos = wants_hellos or not serial
-    local j = hellos and has_transaction and ja3.get_tx()
-    return destination, destination_port, hellos and t:get_client_version(), hellos and t:get_server_version(),
-        (t:get_client_sni()), j and j:ja3_get_string(), j and not serial and j:ja3s_get_string(),
-        serial, each(t:get_server_cert_chain(), 0)
-end";
+local function known(version)
+  return version ~= 'UNDETERMINED' and version
+end
+local function read_tls(has_transaction, wants_hellos)
+  local t = tls.get_tx()
+  if not t then return end
+  local sni, has_leaf = t:get_client_sni(), t:get_server_serial()
+  local hello = sni or known(t:get_client_version())
+  local j = has_transaction and (wants_hellos or not has_leaf) and ja3.get_tx()
+  if has_leaf then
+    return hello, sni, j and j:ja3_get_string(), false, false, each(t:get_server_cert_chain(), 0)
+  end
+  return hello, sni, j and j:ja3_get_string(), known(t:get_server_version()), j and j:ja3s_get_string()
+end
+local function addresses()
+  local _, source, destination = flow.get():tuple()
+  return source, destination
+end
+return read_tls, addresses";
 
-/// The place on the stack where the script's function stays.
-const FUNCTION: c_int = 1;
+/// The script's functions, by the places on the stack where they stay.
+#[derive(Clone, Copy)]
+enum Function {
+    ReadTls = 1,
+    Addresses = 2,
+}
+
+const FUNCTIONS: c_int = 2;
 const LUA_STRING: c_int = 4;
 const ALL_RESULTS: c_int = -1;
-/// The flow flag for one that was picked up from the server's side and turned round.
-const REVERSED: u32 = 1 << 26;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LuaError {
+    #[error("Suricata's Lua accessors could not be set up")]
+    NoState,
+    #[error("one of Suricata's Lua accessors failed: {0}")]
+    Call(String),
+}
 
 /// What Suricata knows of a TLS flow. It borrows from the Lua stack.
 pub struct View<'a> {
-    pub server_address: Option<&'a [u8]>,
-    pub server_port: u16,
-    pub client_version: Option<&'a [u8]>,
-    pub server_version: Option<&'a [u8]>,
+    pub has_client_hello: bool,
     pub sni: Option<&'a [u8]>,
     pub ja3: Option<&'a [u8]>,
+    /// Such as `TLS 1.3`. This and `ja3s` are read only when there is no chain.
+    pub server_version: Option<&'a [u8]>,
     pub ja3s: Option<&'a [u8]>,
-    /// Suricata parsed a certificate. Those before it that it could not parse are not in `chain`.
-    pub has_leaf: bool,
-    pub chain: Vec<&'a [u8]>,
+    /// From the first certificate that Suricata could parse.
+    pub chain: ArrayVec<&'a [u8], { Chain::MAX_LENGTH }>,
 }
 
-/// Gives Lua this library's allocator. It cannot panic.
-unsafe extern "C" fn allocate(_user: Opaque, block: Opaque, old_size: usize, size: usize) -> Opaque {
-    let layout = |size| Layout::from_size_align(size, align_of::<f64>());
-    // SAFETY: Lua passes null, or a block from here with its size. No layout here is empty.
-    unsafe {
-        match (block.is_null(), layout(old_size), layout(size)) {
-            (true, _, Ok(new)) if size > 0 => alloc::alloc(new).cast(),
-            (false, Ok(old), Ok(_)) if size > 0 => alloc::realloc(block.cast(), old, size).cast(),
-            (false, Ok(old), Ok(_)) => {
-                alloc::dealloc(block.cast(), old);
-                null_mut()
-            }
-            _ => null_mut(),
+/// `None` for a flow that is not TLS. JA3 needs the transaction, and for a flow with a
+/// certificate it is read only if `wants_hellos`.
+pub fn read_tls<T>(
+    flow: Flow<'_>,
+    transaction: Option<TlsTransaction<'_>>,
+    wants_hellos: bool,
+    use_view: impl FnOnce(View<'_>) -> T,
+) -> Result<Option<T>, LuaError> {
+    with_state(|state| {
+        if let Some(transaction) = transaction {
+            // SAFETY: the script uses the transaction only in this call, which is told that it may.
+            unsafe { (api().LuaStateSetTX)(state.0, transaction, 0) };
         }
-    }
+        let results = state.call(Function::ReadTls, flow, &[transaction.is_some(), wants_hellos])?;
+        Ok((results > 0).then(|| {
+            use_view(View {
+                has_client_hello: state.text(0).is_some(),
+                sni: state.text(1),
+                ja3: state.text(2),
+                server_version: state.text(3),
+                ja3s: state.text(4),
+                chain: (5..results).map_while(|place| state.text(place)).collect(),
+            })
+        }))
+    })
 }
 
-struct State(Opaque);
+/// The flow's source and destination.
+pub fn addresses(flow: Flow<'_>) -> Result<[IpAddr; 2], LuaError> {
+    with_state(|state| {
+        state.call(Function::Addresses, flow, &[])?;
+        let address = |place| {
+            let address = state.text(place).and_then(|text| str::from_utf8(text).ok()?.parse().ok());
+            address.ok_or_else(|| LuaError::Call("the flow has no address".into()))
+        };
+        Ok([address(0)?, address(1)?])
+    })
+}
 
-thread_local!(static STATE: Option<State> = State::open());
+/// A state that could not be made is tried again for the next flow.
+fn with_state<T>(work: impl FnOnce(&mut State) -> Result<T, LuaError>) -> Result<T, LuaError> {
+    thread_local!(static STATE: RefCell<Option<State>> = const { RefCell::new(None) });
+    let run = |state: &RefCell<Option<State>>| {
+        let mut state = state.borrow_mut();
+        if state.is_none() {
+            *state = State::open();
+        }
+        work(state.as_mut().ok_or(LuaError::NoState)?)
+    };
+    STATE.try_with(run).unwrap_or(Err(LuaError::NoState))
+}
+
+struct State(Lua);
 
 impl State {
     fn open() -> Option<Self> {
         let api = api();
+        let script = match () {
+            () if has_test_fault("lua-state") => c"no script",
+            () if has_test_fault("lua-call") => c"return function() absent() end",
+            () => SCRIPT,
+        };
         // SAFETY: the state is new and this thread's alone, and each call gets the stack it expects.
         unsafe {
             let state =
                 Self(Some((api.lua_newstate)(allocate, null_mut())).filter(|state| !state.is_null())?);
-            ((api.luaL_loadstring)(state.0, SCRIPT.as_ptr()) == 0).then_some(())?;
+            ((api.luaL_loadstring)(state.0, script.as_ptr()) == 0).then_some(())?;
             for library in [api.SCLuaLoadTlsLib, api.SCLuaLoadJa3Lib, api.LuaLoadFlowLib] {
                 (api.lua_pushcclosure)(state.0, library, 0);
             }
-            ((api.lua_pcallk)(state.0, 3, 1, 0, 0, null_mut()) == 0).then_some(state)
+            ((api.lua_pcallk)(state.0, 3, FUNCTIONS, 0, 0, null_mut()) == 0).then_some(state)
         }
     }
 
-    /// The script's result at a place from zero, if it is a string.
+    /// Returns the number of results, which stay on the stack until the next call.
+    fn call(&mut self, function: Function, flow: Flow<'_>, flags: &[bool]) -> Result<c_int, LuaError> {
+        let api = api();
+        // SAFETY: the flow is locked, and the stack is first cut back to the script's functions.
+        unsafe {
+            (api.lua_settop)(self.0, FUNCTIONS);
+            (api.LuaStateSetFlow)(self.0, flow);
+            (api.lua_pushvalue)(self.0, function as c_int);
+            flags.iter().for_each(|&flag| (api.lua_pushboolean)(self.0, flag.into()));
+            match (api.lua_pcallk)(self.0, flags.len() as c_int, ALL_RESULTS, 0, 0, null_mut()) {
+                0 => Ok((api.lua_gettop)(self.0) - FUNCTIONS),
+                _ => Err(LuaError::Call(String::from_utf8_lossy(self.text(0).unwrap_or_default()).into())),
+            }
+        }
+    }
+
+    /// The last call's result at a place from zero, if it is a string.
     fn text(&self, place: c_int) -> Option<&[u8]> {
-        let (api, index) = (api(), FUNCTION + 1 + place);
+        let (api, index) = (api(), FUNCTIONS + 1 + place);
         // SAFETY: the index is on the stack, and the string stays there while `self` is borrowed.
         unsafe {
             (index <= (api.lua_gettop)(self.0) && (api.lua_type)(self.0, index) == LUA_STRING).then(|| {
@@ -111,46 +190,19 @@ impl Drop for State {
     }
 }
 
-/// `None` for a flow that is not TLS. Without a transaction there is no JA3. Unless
-/// `wants_hellos`, a flow with a certificate gives only the SNI of its hellos.
-///
-/// # Safety
-/// `flow` must be locked by this thread, and `transaction` must be null or its TLS transaction.
-pub unsafe fn read<T>(
-    flow: Opaque,
-    transaction: Opaque,
-    wants_hellos: bool,
-    use_view: impl FnOnce(View<'_>) -> T,
-) -> Option<T> {
-    let api = api();
-    let read = |state: &Option<State>| {
-        let state = state.as_ref()?;
-        // SAFETY: the caller vouches for the pointers, and the stack holds the function alone.
-        let server_port = unsafe {
-            (api.lua_settop)(state.0, FUNCTION);
-            (api.LuaStateSetFlow)(state.0, flow);
-            if !transaction.is_null() {
-                (api.LuaStateSetTX)(state.0, transaction, 0);
+/// Gives Lua this library's allocator. It cannot panic.
+unsafe extern "C" fn allocate(_user: Opaque, block: Opaque, old_size: usize, size: usize) -> Opaque {
+    let layout = |size| Layout::from_size_align(size, align_of::<f64>());
+    // SAFETY: Lua passes null, or a block from here with its size. No layout here is empty.
+    unsafe {
+        match (block.is_null(), layout(old_size), layout(size)) {
+            (true, _, Ok(new)) if size > 0 => alloc::alloc(new).cast(),
+            (false, Ok(old), Ok(_)) if size > 0 => alloc::realloc(block.cast(), old, size).cast(),
+            (false, Ok(old), Ok(_)) => {
+                alloc::dealloc(block.cast(), old);
+                null_mut()
             }
-            (api.lua_pushvalue)(state.0, FUNCTION);
-            (api.lua_pushboolean)(state.0, (!transaction.is_null()).into());
-            (api.lua_pushboolean)(state.0, ((api.FlowGetFlags)(flow) & REVERSED != 0).into());
-            (api.lua_pushboolean)(state.0, wants_hellos.into());
-            let has_results = (api.lua_pcallk)(state.0, 3, ALL_RESULTS, 0, 0, null_mut()) == 0
-                && (api.lua_gettop)(state.0) > FUNCTION;
-            has_results.then(|| (api.lua_tointegerx)(state.0, FUNCTION + 2, null_mut()) as u16)?
-        };
-        Some(use_view(View {
-            server_address: state.text(0),
-            server_port,
-            client_version: state.text(2),
-            server_version: state.text(3),
-            sni: state.text(4),
-            ja3: state.text(5),
-            ja3s: state.text(6),
-            has_leaf: state.text(7).is_some(),
-            chain: (8..).map_while(|place| state.text(place)).collect(),
-        }))
-    };
-    STATE.try_with(read).ok().flatten()
+            _ => null_mut(),
+        }
+    }
 }

@@ -1,0 +1,241 @@
+//! A flow's verdict: made once, by whichever callback first finds the handshake far enough.
+
+use crate::{
+    api::{Severity, api, log},
+    handles::{Flow, QuicTransaction, TlsTransaction},
+    lua::{self, LuaError, View},
+    parser::{Stage, parser},
+    records::Records,
+    runtime::{engine, started},
+};
+use leafscore_core::{
+    Basis, CertificateSize, Chain, ClientHello, Flight, Handshake, Hidden, Observation, Route, ServerHello,
+    Transport, Verdict, verdict::SUSPICIOUS_FROM,
+};
+use leafscore_engine::{Counter, start::has_test_fault};
+use std::{mem, sync::Once};
+
+const PRE_SHARED_KEY: u16 = 41;
+const EARLY_DATA: u16 = 42;
+/// With less than this left below its memcap, Suricata is refusing segments.
+const REASSEMBLY_MARGIN: u64 = 64 * 1024;
+
+/// All that the plugin keeps with a flow.
+#[derive(Default)]
+pub struct Connection {
+    pub route: Route,
+    /// The server is outside the home networks, or behind a proxy. Set with the verdict.
+    pub is_outside: bool,
+    records: Records,
+    state: State,
+}
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Opening,
+    /// The hellos of TLS 1.3 are known, and the server's flight has not been answered.
+    InFlight(Box<Handshake>),
+    /// `None` when no side said anything that could be judged.
+    Judged(Option<Verdict>),
+    /// The QUIC record that is about to be logged is a client's hello.
+    QuicHello(Verdict),
+}
+
+impl Connection {
+    pub fn verdict(&self) -> Option<&Verdict> {
+        if let State::Judged(verdict) = &self.state { verdict.as_ref() } else { None }
+    }
+
+    pub fn quic_verdict(&self) -> Option<&Verdict> {
+        if let State::QuicHello(verdict) = &self.state { Some(verdict) } else { None }
+    }
+
+    /// Looks at what is new in a TLS flow, and returns whether the verdict is final. With
+    /// `is_last_call`, it is.
+    pub fn advance(&mut self, flow: Flow<'_>, transaction: TlsTransaction<'_>, is_last_call: bool) -> bool {
+        if matches!(self.state, State::Judged(_)) {
+            return true;
+        }
+        self.records.catch_up(flow);
+        let stage = transaction.stage();
+        let is_cut_off = parser().is_bypassing && stage == Stage::Established;
+        let is_over = is_last_call || is_cut_off || stage == Stage::Ended || flow.has_reached_depth();
+        let is_telling = stage >= Stage::PastCertificate
+            || stage == Stage::HelloSent && self.records.server_changed_cipher;
+        if !is_over && !is_telling {
+            return false;
+        }
+        let must_wait = !is_over && self.records.may_give_flight();
+        let mut handshake = match mem::take(&mut self.state) {
+            State::InFlight(handshake) if must_wait => {
+                self.state = State::InFlight(handshake);
+                return false;
+            }
+            State::InFlight(handshake) => *handshake,
+            _ => {
+                let handshake = self.read(flow, transaction, stage);
+                if must_wait && flight_cipher(&handshake).is_some() && !is_listed(flow, &handshake) {
+                    self.state = State::InFlight(Box::new(handshake));
+                    return false;
+                }
+                handshake
+            }
+        };
+        self.add_flight(&mut handshake, parser().is_bypassing);
+        self.conclude(flow, &handshake);
+        true
+    }
+
+    /// For a record that Suricata writes before the verdict is final. Nothing is learned from it.
+    pub fn preview(&self, flow: Flow<'_>) -> Option<Verdict> {
+        let handshake = match &self.state {
+            State::Opening => Some(lua::read_tls(flow, None, false, |view| self.handshake(&view)).ok()??)
+                .filter(|handshake| !handshake.chain.is_empty())?,
+            State::InFlight(hellos) => {
+                let mut handshake = Handshake::clone(hellos);
+                self.add_flight(&mut handshake, true);
+                handshake
+            }
+            _ => return None,
+        };
+        Some(engine().score(&observe(flow, &handshake)))
+    }
+
+    /// Judges a QUIC transaction if it is a client's hello.
+    pub fn take_quic(&mut self, flow: Flow<'_>, transaction: QuicTransaction<'_>) {
+        let (sni, ja3) = (transaction.sni(), transaction.ja3());
+        self.state = State::Opening;
+        if sni.is_some() || ja3.is_some() {
+            let (transport, client) = (Transport::Quic, Some(client_hello(sni, ja3)));
+            let handshake =
+                Handshake { transport, client, hidden: Some(Hidden::Quic), ..Handshake::default() };
+            self.state = State::QuicHello(engine().judge(&observe(flow, &handshake)).verdict);
+        }
+    }
+
+    fn conclude(&mut self, flow: Flow<'_>, handshake: &Handshake) {
+        // A panic below must not be met again at each packet.
+        self.state = State::Judged(None);
+        assert!(
+            !has_test_fault("panic") || handshake.sni() != Some(b"panic.example"),
+            "a test asked for this"
+        );
+        if handshake.client.is_some()
+            || handshake.server.is_some()
+            || !handshake.chain.is_empty()
+            || handshake.hidden.is_some()
+        {
+            let seen = observe(flow, handshake);
+            let is_at_home = seen.server.is_some_and(|server| engine().home_net().contains(server.ip()));
+            self.is_outside = self.route.is_tunnel() || !is_at_home;
+            self.state = State::Judged(Some(engine().judge(&seen).verdict));
+        }
+    }
+
+    fn add_flight(&self, handshake: &mut Handshake, cannot_wait: bool) {
+        let offers =
+            |extension| handshake.client.as_ref().is_some_and(|hello| hello.extensions.contains(&extension));
+        // Early data looks like an answer, and Suricata does not read the hello that follows a retry.
+        let may_mislead = offers(EARLY_DATA) || offers(PRE_SHARED_KEY) && self.records.was_retried;
+        let flight = flight_cipher(handshake).and_then(|cipher| self.records.flight(cipher, cannot_wait));
+        handshake.flight = flight.map(|flight| match flight.size {
+            Some(CertificateSize::Coalesced(_)) if may_mislead => Flight { size: None, ..flight },
+            _ => flight,
+        });
+    }
+
+    fn read(&self, flow: Flow<'_>, transaction: TlsTransaction<'_>, stage: Stage) -> Handshake {
+        let has_errors = transaction.has_errors();
+        let read =
+            lua::read_tls(flow, Some(transaction), engine().reads_hello(), |view| self.handshake(&view));
+        let mut handshake = match read {
+            Ok(handshake) => handshake.unwrap_or_default(),
+            Err(error) => {
+                report(&error);
+                return Handshake {
+                    route: self.route.clone(),
+                    hidden: Some(Hidden::Incomplete),
+                    ..Handshake::default()
+                };
+            }
+        };
+        if handshake.chain.is_empty() && handshake.hidden.is_none() {
+            let is_resumed = self.records.server_changed_cipher && stage != Stage::PastCertificate
+                || stage == Stage::Established;
+            // Suricata reads a chain only once it is whole, so one that passes a limit has no leaf.
+            if is_resumed && handshake.server.is_some() && !has_errors {
+                handshake.hidden = Some(Hidden::Resumed);
+            } else if flow.has_reached_depth() || is_at_reassembly_memcap() {
+                (handshake.hidden, handshake.over_limit) = (Some(Hidden::Limit), true);
+            }
+        }
+        // Suricata passes over a leaf that it cannot parse, and takes the next certificate for it.
+        // So after an error, a harmless one proves nothing.
+        if has_errors
+            && !matches!(handshake.hidden, Some(Hidden::Tls13 | Hidden::Limit))
+            && (handshake.client.is_some() || handshake.server.is_some() || !handshake.chain.is_empty())
+            && engine().score(&observe(flow, &handshake)).score < Some(SUSPICIOUS_FROM)
+        {
+            (handshake.chain, handshake.hidden) = (Chain::default(), Some(Hidden::Malformed));
+        }
+        handshake
+    }
+
+    fn handshake(&self, view: &View<'_>) -> Handshake {
+        let is_tls13 = view.server_version.is_some_and(|version| version.starts_with(b"TLS 1.3"));
+        let server = view.server_version.map(|_| {
+            let hello = view.ja3s.and_then(|ja3s| ServerHello::from_ja3s(str::from_utf8(ja3s).ok()?));
+            let hello = hello.unwrap_or_default();
+            ServerHello { negotiated: if is_tls13 { 0x0304 } else { hello.version }, ..hello }
+        });
+        Handshake {
+            client: view.has_client_hello.then(|| client_hello(view.sni, view.ja3)),
+            server,
+            chain: Chain::from_iter(&view.chain),
+            hidden: (is_tls13 && view.chain.is_empty()).then_some(Hidden::Tls13),
+            route: self.route.clone(),
+            ..Handshake::default()
+        }
+    }
+}
+
+/// The cipher of a full TLS 1.3 handshake. Without JA3 it is unknown, as is the client's ALPN.
+fn flight_cipher(handshake: &Handshake) -> Option<u16> {
+    let hello =
+        handshake.server.as_ref().filter(|hello| hello.encrypts_certificate() && hello.cipher != 0)?;
+    (!hello.extensions.contains(&PRE_SHARED_KEY)).then_some(hello.cipher)
+}
+
+fn client_hello(sni: Option<&[u8]>, ja3: Option<&[u8]>) -> ClientHello {
+    let hello = ja3.and_then(|ja3| ClientHello::from_ja3(str::from_utf8(ja3).ok()?));
+    ClientHello { sni: sni.map(<[u8]>::to_vec), ..hello.unwrap_or_default() }
+}
+
+fn observe<'a>(flow: Flow<'_>, handshake: &'a Handshake) -> Observation<'a> {
+    let (client, server) = flow.ends().inspect_err(report).ok().unzip();
+    Observation { time: Some(flow.time()), client, server, ..Observation::of(handshake) }
+}
+
+/// No flight changes the verdict on a listed server, and a drop must not wait for one.
+fn is_listed(flow: Flow<'_>, handshake: &Handshake) -> bool {
+    started().has_blocklist && engine().score(&observe(flow, handshake)).basis == Some(Basis::List)
+}
+
+/// Suricata does not tell which flows lost a segment to its memcap, only whether it is there now.
+fn is_at_reassembly_memcap() -> bool {
+    // SAFETY: this reads two counters.
+    unsafe { (api().StreamTcpReassembleCheckMemcap)(REASSEMBLY_MARGIN) == 0 }
+}
+
+/// Logs the first failure, and counts them all.
+fn report(error: &LuaError) {
+    static FIRST: Once = Once::new();
+    engine().counters.add(Counter::LoadErrors, 1);
+    FIRST.call_once(|| {
+        log(
+            Severity::Error,
+            &format!("a connection is unscored, since {error}; sensor_errors counts any more"),
+        );
+    });
+}
