@@ -6,26 +6,25 @@
 module Leafscore;
 
 export {
-	## A worker saw a certificate that changes what is remembered of a server.
-	global sighting: event(node: string, chain: string_vec, sni: string, server: Server, seen: time);
+	## A worker saw a handshake that changes what is remembered of a server.
+	global sighted: event(node: string, sighting: string);
 }
 
 @if ( Cluster::is_enabled() )
 
 event Leafscore::judged(c: connection, verdict: Verdict)
 	{
-	if ( verdict?$news )
-		Cluster::publish(Cluster::manager_topic, sighting, Cluster::node, verdict$news,
-		    verdict?$sni ? verdict$sni : "", server_of(c, verdict), network_time());
+	if ( verdict?$sighting )
+		Cluster::publish(Cluster::manager_topic, sighted, Cluster::node, verdict$sighting);
 	}
 
-event sighting(node: string, chain: string_vec, sni: string, server: Server, seen: time)
+event sighted(node: string, sighting: string)
 	{
 	# Under Broker, workers reach one another only through the manager.
 	if ( Cluster::local_node_type() == Cluster::MANAGER )
-		Cluster::publish(Cluster::worker_topic, sighting, node, chain, sni, server, seen);
-	else if ( node != Cluster::node )
-		__hear_of(chain, sni, server$host, server$p, seen);
+		Cluster::publish(Cluster::worker_topic, sighted, node, sighting);
+	else if ( node != Cluster::node && ! __take_sighting(sighting) )
+		Reporter::warning(fmt("leafscore: error: cannot read what %s saw; does it run another release?", node));
 	}
 
 @endif

@@ -73,6 +73,8 @@ function server_of(c: connection, verdict: Verdict): Server
 const example_nets = set(192.0.2.0/24, 198.18.0.0/15, 198.51.100.0/24, 203.0.113.0/24,
     [2001:db8::]/32);
 
+global networks_in_use: set[subnet];
+
 # Must run before Site's own zeek_init, which adds all of the private space to local_nets.
 function own_networks(): set[subnet]
 	{
@@ -107,7 +109,8 @@ event zeek_init() &priority=100
 		for ( _, path in paths )
 			settings += vector(name, path);
 
-	for ( network in own_networks() )
+	networks_in_use = copy(own_networks());
+	for ( network in networks_in_use )
 		settings += vector("home-net", cat(network));
 
 	__start(settings);
@@ -125,10 +128,25 @@ event zeek_done()
 
 hook SSL::ssl_finishing(c: connection) &priority=30
 	{
-	# Zeek also logs when it gives up on a handshake. A certificate may yet follow then.
-	if ( ! c?$leafscore )
-		__settle(c, c$ssl$established);
+	# Zeek may give up on a handshake, or call it established, before the verdict is final. A
+	# certificate may yet follow then, or the rest of a TLS 1.3 flight.
+	if ( ! c?$leafscore && __settle(c, F) && c$ssl$established )
+		{
+		if ( c?$leafscore && c$leafscore?$hidden && c$leafscore$hidden == "tls13" )
+			SSL::delay_log(c$ssl, "leafscore");
+		else
+			__settle(c, T);
+		}
 
 	if ( c?$leafscore )
 		c$ssl$leafscore = c$leafscore;
+	}
+
+event Leafscore::judged(c: connection, verdict: Verdict) &priority=10
+	{
+	if ( c?$ssl && c$ssl?$delay_tokens )
+		{
+		c$ssl$leafscore = verdict;
+		SSL::undelay_log(c$ssl, "leafscore");
+		}
 	}

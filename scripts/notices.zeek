@@ -1,7 +1,6 @@
 ##! Notices for the certificates that leafscore finds malicious or suspicious.
 
 @load base/frameworks/notice
-@load base/utils/site
 @load ./main
 
 module Leafscore;
@@ -12,6 +11,8 @@ export {
 		Malicious_Certificate,
 		## An outside server's certificate scored :zeek:see:`Leafscore::suspicious_score` or more.
 		Suspicious_Certificate,
+		## An outside server is suspicious because its certificate is home-made.
+		Home_Made_Outside,
 		## A handshake passed a limit that no ordinary one reaches, and so escaped a verdict.
 		Oversized_Handshake,
 	};
@@ -25,8 +26,14 @@ export {
 	## Whether to raise :zeek:see:`Leafscore::Suspicious_Certificate` at all.
 	option notice_suspicious = F;
 
+	## Whether to raise :zeek:see:`Leafscore::Home_Made_Outside`.
+	option notice_home_made = T;
+
 	## How long a notice is suppressed for one server, port and certificate.
 	option suppress_for = 1hr;
+
+	## How long :zeek:see:`Leafscore::Home_Made_Outside` is suppressed for one server and port.
+	option suppress_home_made_for = 1day;
 
 	## Called before each notice. A handler that breaks vetoes it.
 	global notice_policy: hook(c: connection, verdict: Verdict);
@@ -38,25 +45,43 @@ function raise(note: Notice::Type, c: connection, verdict: Verdict, msg: string,
 		return;
 
 	local n = Notice::Info($note=note, $conn=c, $msg=msg, $identifier=identifier,
-	    $suppress_for=suppress_for);
+	    $suppress_for=note == Home_Made_Outside ? suppress_home_made_for : suppress_for);
 	if ( verdict?$certificate )
-		{
 		n$sub = verdict$certificate;
+	if ( verdict?$score )
 		n$n = verdict$score;
-		}
 
 	NOTICE(n);
 	}
 
+const judged_things = table(["remembered"] = "What this server last showed",
+    ["handshake"] = "The hidden certificate") &default="The certificate";
+
 function describe(verdict: Verdict): string
 	{
-	local text = fmt("%s scores %d",
-	    verdict$basis == "remembered" ? "The certificate that this server last showed" : "The certificate",
+	local is_listed_server = verdict$basis == "list" && ! verdict?$certificate;
+	local text = fmt("%s scores %d", is_listed_server ? "The server" : judged_things[verdict$basis],
 	    verdict$score);
 	if ( verdict?$family )
 		text += fmt(" (%s)", verdict$family);
+	if ( verdict?$words )
+		text += fmt(": %s", join_string_vec(verdict$words, "; "));
+	if ( verdict?$findings )
+		text += fmt(". Findings: %s", join_string_vec(verdict$findings, "; "));
+	if ( verdict?$maker )
+		text += fmt(". Made by %s", verdict$maker);
 
-	return verdict?$words ? fmt("%s: %s", text, join_string_vec(verdict$words, "; ")) : text;
+	return text;
+	}
+
+function has_reason(verdict: Verdict, wanted: string): bool
+	{
+	if ( verdict?$reasons )
+		for ( _, reason in verdict$reasons )
+			if ( reason == wanted )
+				return T;
+
+	return F;
 	}
 
 event Leafscore::judged(c: connection, verdict: Verdict) &priority=-5
@@ -73,12 +98,18 @@ event Leafscore::judged(c: connection, verdict: Verdict) &priority=-5
 		return;
 		}
 
-	local is_malicious = verdict$score >= malicious_score;
-	if ( ! is_malicious && ! ( notice_suspicious && verdict$score >= suspicious_score ) )
+	if ( verdict$verdict == "benign" && verdict$score < suspicious_score && verdict$score < malicious_score )
 		return;
 
 	local server = server_of(c, verdict);
-	if ( is_malicious || verdict$tunnelled || ! Site::is_local_addr(server$host) )
-		raise(is_malicious ? Malicious_Certificate : Suspicious_Certificate, c, verdict,
-		    describe(verdict), cat_sep(" ", "", server$host, server$p, verdict$certificate));
+	local place = verdict?$target ? verdict$target : cat(server$host, " ", server$p);
+	local shown = verdict?$certificate ? cat(place, " ", verdict$certificate) : place;
+
+	if ( verdict$score >= malicious_score )
+		raise(Malicious_Certificate, c, verdict, describe(verdict), shown);
+	else if ( notice_suspicious && verdict$score >= suspicious_score
+	    && ( verdict$tunnelled || server$host !in networks_in_use ) )
+		raise(Suspicious_Certificate, c, verdict, describe(verdict), shown);
+	else if ( notice_home_made && has_reason(verdict, "home_made_outside") )
+		raise(Home_Made_Outside, c, verdict, describe(verdict), place);
 	}

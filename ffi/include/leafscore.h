@@ -154,7 +154,12 @@ enum leafscore_result leafscore_engine_score_chain(const struct leafscore_engine
                                                    int64_t time,
                                                    struct leafscore_verdict **out);
 
-// Tells the engine what another one saw at a server, so that a cluster remembers alike. The
+// Tells the engine what another one saw, so that a cluster remembers alike. The bytes are the
+// `sighting` of the other engine's verdict. Any others give LEAFSCORE_INVALID_ARGUMENT.
+enum leafscore_result leafscore_engine_take_sighting(const struct leafscore_engine *engine,
+                                                     struct leafscore_bytes sighting);
+
+// Like leafscore_engine_take_sighting, for a chain that was shown outside any tunnel. The
 // arguments are the `news` and `sni` of the other engine's verdict.
 enum leafscore_result leafscore_engine_hear_of(const struct leafscore_engine *engine,
                                                const struct leafscore_bytes *certificates,
@@ -165,8 +170,9 @@ enum leafscore_result leafscore_engine_hear_of(const struct leafscore_engine *en
 
 void leafscore_verdict_free(struct leafscore_verdict *verdict);
 
-// Reads `score` or `anomaly`, or a flag: `tunnelled` or `server_is_originator`. `name` is a C
-// string. An absent field gives LEAFSCORE_ABSENT, and an unknown one LEAFSCORE_INVALID_ARGUMENT.
+// Reads `score`, `anomaly` or `certificate_bytes`, or a flag: `tunnelled` or
+// `server_is_originator`. `name` is a C string. An absent field gives LEAFSCORE_ABSENT, and an
+// unknown one LEAFSCORE_INVALID_ARGUMENT.
 enum leafscore_result leafscore_verdict_number(const struct leafscore_verdict *verdict,
                                                const char *name,
                                                uint32_t *out);
@@ -176,7 +182,9 @@ enum leafscore_result leafscore_verdict_number(const struct leafscore_verdict *v
 // - `json`: all the fields, as in EVE
 // - `ja3` (the hash), `ja4` and `sni`, which is raw bytes from the wire
 // - `words`: each reason as a phrase
-// - `news`: each certificate, when the rest of a cluster should hear of them
+// - `target`: the `HOST:PORT` that the client asked a proxy for
+// - `sighting`: bytes for leafscore_engine_take_sighting, when the rest of a cluster should hear
+// - `news`: at those times, each certificate that was shown outside a tunnel
 //
 // `index` counts through a list until LEAFSCORE_ABSENT, and is otherwise zero. The bytes belong
 // to the verdict, and last until it is freed.

@@ -3,9 +3,10 @@ use crate::{
     engine::leafscore_engine,
     leafscore_endpoint,
     leafscore_result::{self, *},
+    sighting,
     verdict::leafscore_verdict,
 };
-use ::leafscore_engine::Judgement;
+use ::leafscore_engine::{Judgement, start::has_test_fault};
 use leafscore_core::Observation;
 use leafscore_core::Transport;
 use leafscore_wire::{Progress, Reader, Side};
@@ -135,14 +136,21 @@ fn conclude(
 ) -> Outcome<leafscore_verdict> {
     let outcome = reader.finish().ok_or(LEAFSCORE_ABSENT)?;
     let server = outcome.client.other();
-    let judgement = judge(&Observation {
+    let seen = Observation {
         time: known(time),
+        client: endpoints[outcome.client as usize].map(|client| client.ip()),
         server: endpoints[server as usize],
         ..Observation::of(&outcome.handshake)
-    });
+    };
+    assert!(
+        !has_test_fault("panic") || seen.handshake.sni() != Some(b"panic.example"),
+        "a test asked for this"
+    );
+    let judgement = judge(&seen);
+    let sighting = judgement.is_news.then(|| sighting::encode(&seen)).flatten();
     let mut verdict = leafscore_verdict::new(judgement.verdict, outcome.handshake);
     verdict.has_whole_hello = true;
-    verdict.is_news = judgement.is_news;
+    verdict.sighting = sighting;
     verdict.server_is_originator = server == side(true);
     Ok(verdict)
 }

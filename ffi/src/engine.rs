@@ -2,9 +2,13 @@ use crate::{
     boundary::{self, Outcome, PANICS, boundary, create, destroy, known, required},
     leafscore_bytes, leafscore_endpoint,
     leafscore_result::{self, *},
+    sighting,
     verdict::leafscore_verdict,
 };
-use ::leafscore_engine::{Counter, Engine, Keeper, Notice, Settings};
+use ::leafscore_engine::{
+    Counter, Engine, Keeper, Notice,
+    start::{Started, start},
+};
 use crossbeam_channel::{Receiver, bounded};
 use leafscore_core::{Chain, ClientHello, Handshake, Observation};
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -55,20 +59,16 @@ pub unsafe extern "C" fn leafscore_engine_new(
     out: Option<&mut *mut leafscore_engine>,
 ) -> leafscore_result {
     create(out, || {
-        let (mut chosen, mut errors) = (Settings::default(), Vec::new());
         // SAFETY: the header asks for `count` valid settings.
-        for setting in unsafe { boundary::slice(settings, count) }? {
+        let pairs = unsafe { boundary::slice(settings, count) }?.iter().map(|setting| {
             // SAFETY: as above.
-            let [name, value] =
-                unsafe { [setting.name.get()?, setting.value.get()?] }.map(String::from_utf8_lossy);
-            errors.extend(chosen.set(&name, &value).err());
-        }
-        let needs_keeper = chosen.names_a_file();
-        let (engine, problems) = Engine::new(chosen);
-        engine.counters.add(Counter::LoadErrors, errors.len() as u64);
-        errors.extend(problems.iter().map(ToString::to_string));
+            let [name, value] = unsafe { [setting.name.get()?, setting.value.get()?] };
+            Ok((String::from_utf8_lossy(name), String::from_utf8_lossy(value)))
+        });
+        let Started { engine, mut errors, needs_keeper, .. } =
+            start(pairs.collect::<Outcome<Vec<_>>>()?, None);
 
-        let (engine, (sender, messages)) = (Arc::new(engine), bounded(MAX_MESSAGES));
+        let (sender, messages) = bounded(MAX_MESSAGES);
         let notices = sender.clone();
         let log = move |notice: Notice| _ = notices.try_send((notice.is_error(), notice.to_string()));
         let keeper = needs_keeper.then(|| Keeper::start(engine.clone(), log));
@@ -148,7 +148,21 @@ pub unsafe extern "C" fn leafscore_engine_score_chain(
     })
 }
 
-/// Tells the engine what another one saw at a server, so that a cluster remembers alike. The
+/// Tells the engine what another one saw, so that a cluster remembers alike. The bytes are the
+/// `sighting` of the other engine's verdict. Any others give LEAFSCORE_INVALID_ARGUMENT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leafscore_engine_take_sighting(
+    engine: Option<&leafscore_engine>,
+    sighting: leafscore_bytes,
+) -> leafscore_result {
+    boundary(|| {
+        // SAFETY: the header asks for valid bytes.
+        let (engine, bytes) = (required(engine)?, unsafe { sighting.get() }?);
+        sighting::decode(bytes, |seen| engine.engine.hear_of(seen)).ok_or(LEAFSCORE_INVALID_ARGUMENT)
+    })
+}
+
+/// Like leafscore_engine_take_sighting, for a chain that was shown outside any tunnel. The
 /// arguments are the `news` and `sni` of the other engine's verdict.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn leafscore_engine_hear_of(
@@ -161,8 +175,10 @@ pub unsafe extern "C" fn leafscore_engine_hear_of(
 ) -> leafscore_result {
     boundary(|| {
         // SAFETY: the header asks for `count` valid certificates, and valid bytes.
-        let (handshake, server) =
+        let (mut handshake, server) =
             unsafe { (handshake(boundary::slice(certificates, count)?, sni.get()?, &[])?, server.get()?) };
+        // News always comes of a hello, even of one that named no server.
+        handshake.client.get_or_insert_default();
         required(engine)?.engine.hear_of(&Observation {
             time: known(time),
             server,

@@ -4,6 +4,7 @@
 mod boundary;
 pub mod connection;
 pub mod engine;
+mod sighting;
 pub mod verdict;
 
 use std::ffi::c_char;

@@ -4,7 +4,7 @@ use crate::{
     leafscore_result::{self, *},
 };
 use leafscore_core::{
-    Handshake, Verdict, ja3_hash,
+    Handshake, Route, Verdict, ja3_hash,
     verdict::{FIELDS, Value},
 };
 use std::{ffi::c_char, sync::OnceLock};
@@ -15,28 +15,31 @@ pub struct leafscore_verdict {
     handshake: Handshake,
     /// A JA3 string lacks what JA4 needs.
     pub(crate) has_whole_hello: bool,
-    pub(crate) is_news: bool,
+    /// Set when the rest of a cluster should hear of the connection.
+    pub(crate) sighting: Option<Vec<u8>>,
     pub(crate) server_is_originator: bool,
     /// Texts that are made when first asked for, and must then stay in place.
     certificate: OnceLock<String>,
     ja3: OnceLock<String>,
     ja4: OnceLock<String>,
     json: OnceLock<String>,
+    target: OnceLock<String>,
 }
 
 impl leafscore_verdict {
     pub(crate) fn new(verdict: Verdict, handshake: Handshake) -> Self {
-        let [certificate, ja3, ja4, json] = Default::default();
+        let [certificate, ja3, ja4, json, target] = Default::default();
         Self {
             verdict,
             handshake,
             has_whole_hello: false,
-            is_news: false,
+            sighting: None,
             server_is_originator: false,
             certificate,
             ja3,
             ja4,
             json,
+            target,
         }
     }
 
@@ -50,7 +53,13 @@ impl leafscore_verdict {
         let Self { verdict, handshake, .. } = self;
         let hello = handshake.client.as_ref().filter(|hello| hello.version.is_some());
         let single = match name {
-            b"news" => return handshake.chain.get(index).filter(|_| self.is_news).ok_or(LEAFSCORE_ABSENT),
+            b"news" => {
+                return handshake
+                    .chain
+                    .get(index)
+                    .filter(|_| self.sighting.is_some() && !handshake.route.is_tunnel())
+                    .ok_or(LEAFSCORE_ABSENT);
+            }
             b"words" => {
                 return verdict
                     .reasons
@@ -58,6 +67,13 @@ impl leafscore_verdict {
                     .map(|reason| reason.words().as_bytes())
                     .ok_or(LEAFSCORE_ABSENT);
             }
+            b"sighting" => self.sighting.as_deref(),
+            b"target" => match &handshake.route {
+                Route::Tunnel(Some(target)) => {
+                    Some(self.target.get_or_init(|| target.to_string()).as_bytes())
+                }
+                _ => None,
+            },
             b"sni" => handshake.sni(),
             b"ja3" => {
                 hello.map(|hello| self.ja3.get_or_init(|| ja3_hash(&hello.ja3()).to_string()).as_bytes())
@@ -92,8 +108,9 @@ pub unsafe extern "C" fn leafscore_verdict_free(verdict: *mut leafscore_verdict)
     unsafe { destroy(verdict) }
 }
 
-/// Reads `score` or `anomaly`, or a flag: `tunnelled` or `server_is_originator`. `name` is a C
-/// string. An absent field gives LEAFSCORE_ABSENT, and an unknown one LEAFSCORE_INVALID_ARGUMENT.
+/// Reads `score`, `anomaly` or `certificate_bytes`, or a flag: `tunnelled` or
+/// `server_is_originator`. `name` is a C string. An absent field gives LEAFSCORE_ABSENT, and an
+/// unknown one LEAFSCORE_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn leafscore_verdict_number(
     verdict: Option<&leafscore_verdict>,
@@ -121,7 +138,9 @@ pub unsafe extern "C" fn leafscore_verdict_number(
 /// - `json`: all the fields, as in EVE
 /// - `ja3` (the hash), `ja4` and `sni`, which is raw bytes from the wire
 /// - `words`: each reason as a phrase
-/// - `news`: each certificate, when the rest of a cluster should hear of them
+/// - `target`: the `HOST:PORT` that the client asked a proxy for
+/// - `sighting`: bytes for leafscore_engine_take_sighting, when the rest of a cluster should hear
+/// - `news`: at those times, each certificate that was shown outside a tunnel
 ///
 /// `index` counts through a list until LEAFSCORE_ABSENT, and is otherwise zero. The bytes belong
 /// to the verdict, and last until it is freed.

@@ -89,6 +89,46 @@ static void a_second_engine(void) {
     leafscore_verdict_free(verdict);
 }
 
+static void a_sighting(void) {
+    leafscore_engine *seeing, *hearing;
+    leafscore_bytes sighting;
+    assert(leafscore_engine_new(NULL, 0, &seeing) == LEAFSCORE_OK);
+    assert(leafscore_engine_new(NULL, 0, &hearing) == LEAFSCORE_OK);
+    leafscore_verdict* seen = judge(seeing, flight);
+    assert(leafscore_verdict_text(seen, "sighting", 0, &sighting) == LEAFSCORE_OK);
+    leafscore_bytes cut = {sighting.data, sighting.length / 2};
+    assert(leafscore_engine_take_sighting(hearing, cut) == LEAFSCORE_INVALID_ARGUMENT);
+    assert(leafscore_engine_take_sighting(hearing, NONE) == LEAFSCORE_INVALID_ARGUMENT);
+    assert(leafscore_engine_take_sighting(NULL, sighting) == LEAFSCORE_NULL_ARGUMENT);
+    assert(leafscore_engine_take_sighting(hearing, sighting) == LEAFSCORE_OK);
+    leafscore_verdict* recalled = judge(hearing, resumption);
+    assert(says(recalled, "basis", "remembered"));
+    leafscore_verdict_free(seen);
+    leafscore_verdict_free(recalled);
+    leafscore_engine_free(seeing);
+    leafscore_engine_free(hearing);
+}
+
+/* A debug build of the library panics on this hello, when the tests ask it to. */
+static void a_panic(leafscore_bytes fatal_hello) {
+    leafscore_connection* connection;
+    leafscore_verdict* verdict;
+    leafscore_counter counter;
+    assert(leafscore_connection_new(false, &connection) == LEAFSCORE_OK);
+    assert(leafscore_connection_feed(connection, true, fatal_hello.data, fatal_hello.length) == LEAFSCORE_OK);
+    assert(leafscore_connection_judge(connection, engine, NOWHERE, SERVER, 1000, &verdict) == LEAFSCORE_PANIC);
+    assert(verdict == NULL);
+    leafscore_connection_free(connection);
+
+    for ( size_t at = 0; leafscore_engine_counter(engine, at, &counter) == LEAFSCORE_OK; at++ )
+        if ( counter.name.length == strlen("panics") && memcmp(counter.name.data, "panics", counter.name.length) == 0 )
+            printf("%d panic\n", (int)counter.value);
+    verdict = judge(engine, flight);
+    assert(says(verdict, "verdict", "malicious"));
+    leafscore_verdict_free(verdict);
+    free((void*)fatal_hello.data);
+}
+
 static void null_and_empty(void) {
     const leafscore_result NIL = LEAFSCORE_NULL_ARGUMENT, BAD = LEAFSCORE_INVALID_ARGUMENT;
     leafscore_engine* no_engine = engine;
@@ -136,6 +176,8 @@ int main(void) {
     assert(leafscore_engine_new(NULL, 0, &engine) == LEAFSCORE_OK);
     threads();
     a_second_engine();
+    a_sighting();
+    a_panic(slurp("fatal-hello"));
     null_and_empty();
     leafscore_engine_free(engine);
     puts("all good");

@@ -42,20 +42,20 @@ fn the_example_of_the_docs_runs() {
 }
 
 #[test]
-fn every_function_works_from_threads_and_refuses_null() {
+fn every_function_works_from_threads_refuses_null_and_survives_a_panic() {
     let (scratch, turns) = (Scratch::default(), tls::showing(Some("a.example"), &malicious()));
     for (name, bytes) in [
         ("hello", &turns[0].1),
         ("flight", &turns[1].1),
         ("resumption", &tls::resumed(None)[1].1),
         ("leaf", &malicious()),
+        ("fatal-hello", &tls::Hello::new(Some("panic.example")).record()),
     ] {
         scratch.write(name, bytes);
     }
-    assert_eq!(
-        text(&succeed(&mut compile(&scratch, "tests/c/abi.c", "libleafscore.so")).stdout),
-        "all good\n"
-    );
+    let mut program = compile(&scratch, "tests/c/abi.c", "libleafscore.so");
+    program.env("LEAFSCORE_TEST_FAULT", "panic").env("RUST_BACKTRACE", "0");
+    assert_eq!(text(&succeed(&mut program).stdout), "1 panic\nall good\n");
 }
 
 #[test]

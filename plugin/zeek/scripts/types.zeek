@@ -47,7 +47,11 @@ export {
 		tunnelled: bool &optional;
 		## The TLS server is the connection's originator.
 		server_is_originator: bool &optional;
-		## The chain as DER, when the other nodes of a cluster should hear of it.
+		## The "host:port" that the client asked the proxy for.
+		target: string &optional;
+		## What the other nodes of a cluster should hear of the connection, as opaque bytes.
+		sighting: string &optional;
+		## At the same times, the chain as DER, if one was shown outside a tunnel.
 		news: vector of string &optional;
 	};
 

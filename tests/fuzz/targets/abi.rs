@@ -56,6 +56,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             leafscore_engine_score_chain(engine, parts.as_ptr(), parts.len(), part(1), part(2), time, out)
         });
         check(leafscore_engine_hear_of(engine, parts.as_ptr(), parts.len(), part(1), server, time));
+        check(leafscore_engine_take_sighting(engine, bytes(input)));
     }
 });
 
@@ -70,7 +71,20 @@ fn read(input: &[u8], make: impl FnOnce(Option<&mut *mut leafscore_verdict>) -> 
     let chosen = CString::new(input.rsplit(|&byte| byte == 0).next().unwrap_or_default()).unwrap();
     // SAFETY: the verdict is null or new, and its texts are read before it is freed.
     unsafe {
-        for name in [c"score", c"json", c"ja3", c"ja4", c"sni", c"words", c"news", c"certificate", &chosen] {
+        for name in [
+            c"score",
+            c"json",
+            c"ja3",
+            c"ja4",
+            c"sni",
+            c"words",
+            c"news",
+            c"sighting",
+            c"target",
+            c"findings",
+            c"certificate",
+            &chosen,
+        ] {
             check(leafscore_verdict_number(verdict.as_ref(), name.as_ptr(), Some(&mut 0)));
             check(leafscore_verdict_text(verdict.as_ref(), name.as_ptr(), input.len() % 2, Some(&mut text)));
             std::hint::black_box(std::slice::from_raw_parts(text.data, text.length).to_vec());
