@@ -6,7 +6,7 @@ use leafscore_tests::{
     net::{Capture, Flow},
     peers,
     programs::{Scratch, events, root},
-    tls::{self, Hello},
+    tls::{self, Hello, Server13},
 };
 
 pub fn pack(name: &str) -> String {
@@ -109,7 +109,7 @@ fn a_thousand_beacons_give_one_alert_an_hour() {
 #[test]
 fn drop_stops_every_beacon_and_no_remembered_verdict() {
     let mut capture = beacons(1000);
-    capture.tcp(Flow::number(0).from("10.0.0.2:50000"), &tls::tls13(&Hello::new(None), 900));
+    capture.tcp(Flow::number(0).from("10.0.0.2:50000"), &tls::tls13(&Hello::new(None), 4000));
     let scratch = Scratch::with_capture(&capture.bytes);
     let records = scratch.run_suricata(
         &pack("leafscore-drop.rules"),
@@ -126,6 +126,38 @@ fn drop_stops_every_beacon_and_no_remembered_verdict() {
 }
 
 #[test]
+fn a_listed_server_is_dropped_at_its_first_answer_whatever_it_shows() {
+    let hello = Hello::new(Some("a.example")).with_alpn(b"h2");
+    let connections = [tls::showing(None, &benign()), Server13::PUBLIC.answering(&hello), tls::resumed(None)];
+    let mut capture = Capture::default();
+    for (number, turns) in connections.iter().chain(&connections).enumerate() {
+        capture.tcp(
+            Flow::number(number).to(if number < 3 { "203.0.113.1:443" } else { "203.0.113.2:443" }),
+            turns,
+        );
+    }
+    let scratch = Scratch::with_capture(&capture.bytes);
+    scratch.write("blocklist", "203.0.113.1:443");
+    let options = ["--simulate-ips"];
+    let records =
+        scratch.run_suricata(&pack("leafscore-drop.rules"), "leafscore: {blocklist: blocklist}", &options);
+    assert_eq!(alerts(&records), [0, 1, 2].map(|flow| (1_957_201, flow)));
+    for alert in events(&records, "alert") {
+        // Its SYN, its acknowledgement of the hello, and the packet that is dropped.
+        assert!(
+            alert["alert"]["action"] == "blocked" && alert["flow"]["pkts_toclient"].as_u64() <= Some(3),
+            "{alert}"
+        );
+    }
+}
+
+#[test]
+fn the_drop_rule_for_suricata_update_is_the_one_in_its_own_file() {
+    let rule = |file| pack(file).lines().last().unwrap().split(" rev:").next().unwrap().to_owned();
+    assert_eq!(rule("leafscore.rules"), format!("# {}", rule("leafscore-drop.rules")));
+}
+
+#[test]
 fn every_rule_of_the_cookbook_matches_what_it_says() {
     let page = std::fs::read_to_string(root().join("docs/rules.md")).unwrap();
     let rules: String =
@@ -135,7 +167,7 @@ fn every_rule_of_the_cookbook_matches_what_it_says() {
         tls::showing(Some("update.example.top"), &suspicious()),
         tls::full(&other_client, &[of_shape("cobalt-strike-stock", 0)]),
         tls::showing(Some("update.example.top"), &benign()),
-        tls::tls13(&Hello::new(None), 900),
+        tls::tls13(&Hello::new(None), 4000),
         tls::full(&other_client, &[suspicious()]),
     ]);
     capture.tcp(
@@ -156,11 +188,12 @@ fn every_rule_of_the_cookbook_matches_what_it_says() {
         (7, 0),
         (8, 0),
         (10, 0),
+        (12, 1),
     ];
-    assert_eq!(
-        alerts(&Scratch::with_capture(&capture.bytes).run_suricata(&rules, "", &[])),
-        expected.map(|(sid, flow)| (1_000_000 + sid, flow))
-    );
+    let scratch = Scratch::with_capture(&capture.bytes);
+    let records = scratch.run_suricata(&rules, "", &["--data-dir", "."]);
+    assert_eq!(alerts(&records), expected.map(|(sid, flow)| (1_000_000 + sid, flow)));
+    assert_eq!(scratch.read("malicious.txt"), format!("{}\n", Flow::number(1).server.ip()).as_bytes());
 }
 
 #[test]
@@ -173,10 +206,7 @@ fn the_sigma_rules_are_valid_and_real_output_fits_the_schema() {
     let replayed =
         scratch.leafscore(&["replay", "in.pcap", "--allow-list", "allow"]).output().unwrap().stdout;
     let logs = [scratch.write("replay.json", replayed), scratch.path("eve.json")];
-    let Some(checked) =
-        peers::python("check_rules.py", |command| command.arg(root().join("rules")).args(&logs))
-    else {
-        return;
-    };
+    let checked =
+        peers::run_script("check_rules.py", |command| command.arg(root().join("rules")).args(&logs));
     assert!(checked["sigma_rules"] == 4 && checked["verdicts"].as_u64() > Some(1200), "{checked}");
 }

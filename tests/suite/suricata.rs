@@ -1,5 +1,11 @@
 //! The plugin inside real Suricata.
 
+mod agreement;
+mod faults;
+pub mod flights;
+mod installed;
+pub mod setting;
+
 use crate::{column, lists::sslbl, reload::model, remembered, sha1};
 use leafscore_tests::{
     certificates::{self, SHAPES, benign, malicious, of_shape, suspicious},
@@ -47,7 +53,7 @@ pub fn every_certificate() -> Capture {
     capture
 }
 
-fn counter(records: &[Value], name: &str) -> u64 {
+pub fn counter(records: &[Value], name: &str) -> u64 {
     events(records, "stats").last().unwrap()["stats"]["leafscore"][name].as_u64().unwrap()
 }
 
@@ -122,7 +128,7 @@ fn each_keyword_matches_its_field_once() {
         tls::showing(None, &benign()),
         tls::showing(None, &suspicious()),
         tls::showing(None, &malicious()),
-        tls::tls13(&Hello::new(None), 900),
+        tls::tls13(&Hello::new(None), 4000),
         tls::resumed(None),
         tls::after(tls::CONNECT, tls::showing(None, &benign())),
         tls::after(tls::SMTP, tls::showing(None, &malicious())),

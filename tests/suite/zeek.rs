@@ -1,12 +1,14 @@
 //! The plugin and scripts inside real Zeek.
 
+mod flights;
+
 use crate::{column, lists::sslbl, reload::model, remembered, rules, sha1};
 use leafscore_tests::{
     certificates::{benign, malicious, of_shape, suspicious},
     datagrams,
     net::{Capture, Flow},
-    programs::{Scratch, built, json_lines, on_path, root, skip, succeed, text, zeek_plugin},
-    tls::{self, Hello},
+    programs::{Scratch, built, json_lines, root, succeed, text, zeek_plugin},
+    tls::{self, Hello, Server13},
 };
 use serde_json::Value;
 use std::{collections::BTreeMap, process::Command};
@@ -50,34 +52,6 @@ fn it_scores_every_certificate_as_replay_does() {
     let scratch = Scratch::with_capture(&crate::suricata::every_certificate().bytes);
     let replayed = scratch.replay(&[]);
     assert_eq!(compare(&scratch.run_zeek("in.pcap", "").unwrap(), &replayed), replayed.len());
-}
-
-#[test]
-fn it_scores_other_projects_captures_as_replay_does() {
-    let Some((_, captures)) = zeek_plugin().zip(crate::captures::all()) else { return };
-    let scratch = Scratch::default();
-    let mut compared = 0;
-    for (path, _) in captures.iter().filter(|(_, expected)| expected["leaf_sha1"][0].is_string()) {
-        _ = std::fs::remove_file(scratch.path("ssl.log"));
-        // Zeek refuses a few of the files, and bare mode starts several times as fast.
-        let protocols = ["smtp", "imap", "xmpp", "ftp", "http", "socks", "rdp", "mysql", "pop3", "irc"]
-            .map(|name| format!("base/protocols/{name}"));
-        let output = scratch
-            .zeek()
-            .unwrap()
-            .args(["-b", "-C", "-r"])
-            .arg(path)
-            .arg(root().join("scripts"))
-            .args(protocols)
-            .arg("LogAscii::use_json=T")
-            .output()
-            .unwrap();
-        assert!(output.status.code().is_some(), "Zeek crashed on {}", path.display());
-        let replayed = json_lines(&scratch.leafscore(&["replay"]).arg(path).output().unwrap().stdout);
-        compared += compare(&json_lines(&scratch.read("ssl.log")), &replayed);
-    }
-    eprintln!("compared {compared} connections");
-    assert!(compared > 700, "{compared}");
 }
 
 #[test]
@@ -240,11 +214,7 @@ fn without_the_plugin_the_scripts_say_what_to_install() {
 
 #[test]
 fn btest_cases() {
-    let Some(plugin) = zeek_plugin()
-        .and_then(|plugin| if on_path("btest") { Some(plugin) } else { skip("btest is not on PATH") })
-    else {
-        return;
-    };
+    let Some(plugin) = zeek_plugin() else { return };
     let beacon = tls::showing(None, &malicious());
     let to = |number, server| Flow::number(number).to(server);
     let (mut suppression, mut gap) = (Capture::default(), Capture::default());
@@ -267,6 +237,8 @@ fn btest_cases() {
         );
         gap.add(&segments);
     }
+    let (hidden, hidden_again) =
+        (Server13::SMALL.answering(&Hello::new(None)), tls::resumed_13(&Hello::new(None)));
     let mut broken = beacon.clone();
     broken[2].1 = b"this is not a TLS record".into();
 
@@ -277,13 +249,17 @@ fn btest_cases() {
         ("starttls", Capture::default().tcp(to(0, "203.0.113.1:25"), &tls::after(tls::SMTP, beacon.clone()))),
         ("gap", &mut gap),
         ("protocol-error", &mut Capture::of([broken])),
-        ("worker-1", Capture::default().tcp(to(1, "203.0.113.1:443"), &beacon)),
+        (
+            "worker-1",
+            Capture::default().tcp(to(1, "203.0.113.1:443"), &beacon).tcp(to(4, "203.0.113.2:443"), &hidden),
+        ),
         (
             "worker-2",
             Capture::default()
                 .wait(20)
                 .tcp(to(2, "203.0.113.1:443"), &tls::resumed(None))
-                .tcp(to(3, "203.0.113.1:443"), &beacon),
+                .tcp(to(3, "203.0.113.1:443"), &beacon)
+                .tcp(to(5, "203.0.113.2:443"), &hidden_again),
         ),
     ] {
         traces.write(&format!("{name}.pcap"), &capture.bytes);
@@ -294,16 +270,12 @@ fn btest_cases() {
         .env("ZEEK_PLUGIN_PATH", plugin)
         .env("TRACES", traces.path(""));
     let output = succeed(btest.arg(if std::env::var_os("UPDATE").is_some() { "-U" } else { "-d" }));
-    assert!(text(&output.stderr).contains("all 7 tests successful"), "{}", text(&output.stderr));
+    assert!(text(&output.stderr).contains("all 8 tests successful"), "{}", text(&output.stderr));
 }
 
 #[test]
 fn zkg_installs_it_from_a_git_url() {
-    let Some(_) =
-        zeek_plugin().and_then(|_| on_path("zkg").then_some(()).or_else(|| skip("zkg is not on PATH")))
-    else {
-        return;
-    };
+    let Some(_) = zeek_plugin() else { return };
     let scratch = Scratch::default();
     let copy = r#"mkdir leafscore; (cd "$0" && git ls-files -z --cached --others --exclude-standard | tar --null -T - --ignore-failed-read -c) | tar -x -C leafscore
         cd leafscore; git init -q -b main; git add .; git -c user.name=test -c user.email=test@localhost commit -qm all"#;

@@ -26,7 +26,7 @@ pub fn check(program: &Path, configuration: Option<&Path>, scratch: &Path, findi
     // The sample must reach neither the sensor's own logs, nor its socket, nor its saved state.
     let mut overrides = vec![
         "unix-command.enabled=no".to_owned(),
-        "leafscore.anomaly=no".into(),
+        format!("leafscore.state={}", scratch.join("state").display()),
         "logging.outputs.0.console.enabled=yes".into(),
     ];
     overrides.extend(attempt(suricata().arg("--dump-config")).1.lines().filter_map(confine_output));
@@ -45,17 +45,25 @@ pub fn check(program: &Path, configuration: Option<&Path>, scratch: &Path, findi
         );
     }
     findings.good("Suricata loads the plugin");
-    for error in printed
-        .lines()
-        .filter_map(|line| line.strip_prefix("E: leafscore: ").or(line.strip_prefix("Error: leafscore: ")))
-    {
-        findings.bad(error, "");
+    let complaints = ["E: ", "Error: ", "W: ", "Warning: "];
+    for line in printed.lines() {
+        let complaint =
+            complaints.iter().find_map(|level| line.strip_prefix(level)?.strip_prefix("leafscore: "));
+        complaint.inspect(|complaint| findings.bad(complaint, ""));
+    }
+    let is_duplicate =
+        |line: &str| line.contains("Duplicate signature") || line.contains("with newer revision");
+    if printed.lines().any(|line| is_duplicate(line) && line.contains("leafscore.")) {
+        findings.bad(
+            "leafscore's rules are loaded twice",
+            "List each file once: under rule-files in suricata.yaml, or under local in update.yaml.",
+        );
     }
 
     let eve = fs::read_to_string(scratch.join("eve.json")).unwrap_or_default();
     let has = |kind: &str| {
         eve.lines().any(|line| {
-            line.contains(&format!("\"event_type\":\"{kind}\"")) && line.contains("\"leafscore\":{\"score\"")
+            line.contains(&format!("\"event_type\":\"{kind}\"")) && line.contains("\"verdict\":\"malicious\"")
         })
     };
     if has("tls") {
@@ -72,7 +80,7 @@ pub fn check(program: &Path, configuration: Option<&Path>, scratch: &Path, findi
         let rules = installed("share/leafscore/rules/leafscore.rules", "../../rules/leafscore.rules");
         findings.bad(
             "a malicious certificate raises no alert",
-            &format!("Under rule-files in suricata.yaml, add:\n  - {rules}"),
+            &format!("Add this under local in update.yaml and run suricata-update, or else under rule-files in suricata.yaml:\n  - {rules}"),
         );
     }
 }

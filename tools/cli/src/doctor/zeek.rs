@@ -7,8 +7,8 @@ redef Log::default_logdir = ".";
 redef Log::default_rotation_interval = 0secs;
 redef Log::default_writer = Log::WRITER_ASCII;
 redef Notice::sendmail = "true";
-@ifdef ( Leafscore::anomaly )
-redef Leafscore::anomaly = F;
+@ifdef ( Leafscore::state )
+redef Leafscore::state = "";
 @endif
 "#;
 
