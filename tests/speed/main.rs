@@ -11,10 +11,12 @@ mod measure;
 mod sensors;
 mod traffic;
 
-const BENCHMARKS: [(&str, fn()); 12] = [
+const BENCHMARKS: &[(&str, fn())] = &[
     ("replay", sensors::replay),
-    ("suricata", sensors::suricata_plugin),
-    ("zeek", sensors::zeek_plugin),
+    ("suricata", sensors::suricata_time),
+    ("suricata-instructions", sensors::suricata_instructions),
+    ("zeek", sensors::zeek_time),
+    ("zeek-instructions", sensors::zeek_instructions),
     ("forest", algorithms::forest),
     ("latency", algorithms::latency),
     ("anomaly", algorithms::anomaly),

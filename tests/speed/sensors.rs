@@ -2,9 +2,14 @@
 
 use crate::{
     measure::{Program, compare, instructions},
-    traffic::{bulk, handshakes, lay_out, mix},
+    traffic::{bulk, handshakes, hello, lay_out, mix},
 };
-use leafscore_tests::programs::{self, Scratch, on_path, root, shared};
+use leafscore_core::FlightKey;
+use leafscore_tests::{
+    net::Capture,
+    programs::{self, Scratch, on_path, root, shared},
+    tls::Server13,
+};
 use std::process::Command;
 
 const CONNECTIONS: usize = 20_000;
@@ -13,6 +18,14 @@ const DISTINCT: usize = 8_000;
 fn with(mut command: Command, arguments: &[&str]) -> Command {
     command.args(arguments);
     command
+}
+
+/// Whole TLS 1.3 connections, with a record for each of the server's messages.
+fn hidden(count: usize) -> Capture {
+    Capture::of((0..count).map(|number| {
+        let server = Server13::new(2500 + number % 2000, FlightKey::P256);
+        server.answering(&hello(number, &format!("www.site{}.example.com", number % 3001)))
+    }))
 }
 
 /// Suricata on one thread, with JA3, JA4 and extended `tls` events.
@@ -24,11 +37,12 @@ fn suricata(scratch: &Scratch, capture: &str, has_plugin: bool, rules: &str) -> 
 }
 
 pub fn replay() {
-    let cases: [(&str, usize, &dyn Fn() -> _); 5] = [
+    let cases: [(&str, usize, &dyn Fn() -> _); 6] = [
         ("two fifths distinct", CONNECTIONS, &|| handshakes(CONNECTIONS, DISTINCT)),
         ("all distinct", CONNECTIONS, &|| handshakes(CONNECTIONS, CONNECTIONS)),
         ("a tenth the size", CONNECTIONS / 10, &|| handshakes(CONNECTIONS / 10, DISTINCT / 10)),
         ("ten times the size", 10 * CONNECTIONS, &|| handshakes(10 * CONNECTIONS, DISTINCT)),
+        ("TLS 1.3", CONNECTIONS, &|| hidden(CONNECTIONS)),
         ("a mix of protocols", CONNECTIONS, &|| mix(CONNECTIONS)),
     ];
     for (name, count, capture) in cases {
@@ -37,7 +51,7 @@ pub fn replay() {
             with(scratch.leafscore(&["replay", "--format", "eve", capture]), options)
         };
         let mercury = |capture: &str, options: &[&str]| {
-            with(with(scratch.command("mercury"), &["-r", capture, "-f", "/dev/null"]), options)
+            with(with(scratch.command("mercury"), &["-r", capture, "-f", "output"]), options)
         };
         let mut programs: Vec<(&str, Program<'_>)> = Vec::new();
         let (default, one, two) = (
@@ -62,7 +76,7 @@ pub fn replay() {
                 ("mercury, leanest", &lean),
             ]);
         }
-        let rounds = if count > CONNECTIONS { 3 } else { 9 };
+        let rounds = if count > CONNECTIONS { 1 } else { 3 };
         let costs = compare(&scratch, rounds, &programs.iter().map(|program| program.1).collect::<Vec<_>>());
         println!(
             "  {name}: {count} connections; two threads are {:.2}x as fast as one",
@@ -81,69 +95,101 @@ pub fn replay() {
         &scratch,
         5,
         &[&|capture| scratch.leafscore(&["replay", capture]), &|capture| {
-            with(scratch.command("cat"), &[capture])
+            with(scratch.command("cksum"), &[capture])
         }],
     );
-    println!("  bulk, 400 MiB: replay takes {:.2}x the time of cat", costs[0].cpu / costs[1].cpu);
+    println!("  bulk, 400 MiB: replay takes {:.2}x the time of cksum", costs[0].cpu / costs[1].cpu);
 }
 
-fn added(name: &str, costs: &[crate::measure::Cost], labels: &[&str]) {
-    let shares = labels
-        .iter()
-        .zip(&costs[1..])
-        .map(|(label, cost)| format!("{label} {:+.1}%", 100.0 * (cost.cpu / costs[0].cpu - 1.0)));
-    println!("  {name}: stock {:.2} s; {}", costs[0].cpu, shares.collect::<Vec<_>>().join("; "));
+/// Prints what each of the other programs adds to the first.
+fn print_added(name: &str, unit: &str, costs: &[f64], labels: &[&str]) {
+    let share = |(label, cost): (&&str, &f64)| format!("{label} {:+.1}%", 100.0 * (cost / costs[0] - 1.0));
+    let shares = Vec::from_iter(labels.iter().zip(&costs[1..]).map(share));
+    println!("  {name}: stock {:.2} {unit}; {}", costs[0], shares.join("; "));
 }
 
-pub fn suricata_plugin() {
-    let read = |path| std::fs::read_to_string(path).expect("the rules are there");
-    let (ours, theirs) =
-        (read(root().join("rules/leafscore.rules")), shared("lists/et-open-certificate.rules").map(read));
-    for (name, capture) in [
-        ("handshakes", handshakes(2 * CONNECTIONS, 2 * DISTINCT)),
-        ("a mix of protocols", mix(2 * CONNECTIONS)),
-    ] {
-        let scratch = lay_out(name, capture);
-        let (stock, plugin) =
-            (|c: &str| suricata(&scratch, c, false, ""), |c: &str| suricata(&scratch, c, true, &ours));
-        let rule_set =
-            |capture: &str| suricata(&scratch, capture, false, theirs.as_deref().unwrap_or_default());
-        let programs: [Program<'_>; 3] = [&stock, &plugin, &rule_set];
-        added(
-            name,
-            &compare(&scratch, 7, &programs[..2 + usize::from(theirs.is_some())]),
-            &["the plugin and its rules", "ET's certificate rules"],
-        );
+/// In CPU time, or with `rounds` of zero in instructions.
+fn added(name: &str, scratch: &Scratch, rounds: usize, programs: &[Program<'_>], labels: &[&str]) {
+    if rounds == 0 {
+        scratch.write("start-up.pcap", &Capture::default().frame(&[0; 60]).bytes);
+        let counts = Vec::from_iter(programs.iter().map(|&program| instructions(program) / 1e6));
+        print_added(name, "million instructions", &counts, labels);
+    } else {
+        let times = Vec::from_iter(compare(scratch, rounds, programs).iter().map(|cost| cost.cpu));
+        print_added(name, "s", &times, labels);
     }
 }
 
+pub fn suricata_time() {
+    suricata_plugin(CONNECTIONS, 3);
+}
+
+pub fn suricata_instructions() {
+    suricata_plugin(CONNECTIONS / 10, 0);
+}
+
+/// The plugin turns JA3 on. A sensor that has it on already pays less, so both are measured.
+fn suricata_plugin(count: usize, rounds: usize) {
+    let read = |path| std::fs::read_to_string(path).expect("the rules are there");
+    let (ours, theirs) =
+        (read(root().join("rules/leafscore.rules")), shared("lists/et-open-certificate.rules").map(read));
+    let on_demand =
+        ["ja3", "ja4"].map(|kind| format!("--set=app-layer.protocols.tls.{kind}-fingerprints=auto"));
+    let on_demand = on_demand.each_ref().map(String::as_str);
+    let cases: [(&str, &dyn Fn() -> Capture, &[&str]); 5] = [
+        ("TLS 1.2", &|| handshakes(count, 2 * count / 5), &[]),
+        ("TLS 1.3", &|| hidden(count), &[]),
+        ("a mix of protocols", &|| mix(count), &[]),
+        ("the mix, with JA3 off until the plugin asks", &|| mix(count), &on_demand),
+        ("bulk", &|| bulk(count / 200), &[]),
+    ];
+    for (name, capture, options) in cases {
+        let scratch = lay_out(name, capture());
+        let run = |capture: &str, has_plugin, rules: &str| {
+            with(suricata(&scratch, capture, has_plugin, rules), options)
+        };
+        let programs: [Program<'_>; 3] =
+            [&|capture| run(capture, false, ""), &|capture| run(capture, true, &ours), &|capture| {
+                run(capture, false, theirs.as_deref().unwrap_or_default())
+            }];
+        let programs = &programs[..2 + usize::from(theirs.is_some() && options.is_empty() && name != "bulk")];
+        added(name, &scratch, rounds, programs, &["the plugin and its rules", "ET's certificate rules"]);
+    }
+}
+
+pub fn zeek_time() {
+    zeek_plugin(CONNECTIONS / 4, 3);
+}
+
+pub fn zeek_instructions() {
+    zeek_plugin(CONNECTIONS / 40, 0);
+}
+
 /// `JA3_SCRIPTS` names the `zeek` folder of salesforce/ja3.
-pub fn zeek_plugin() {
+fn zeek_plugin(count: usize, rounds: usize) {
     let Some(_) = programs::zeek_plugin() else { return };
     let ja3 = std::env::var("JA3_SCRIPTS").ok();
-    for (name, capture) in [("handshakes", handshakes(CONNECTIONS / 4, DISTINCT / 4)), ("bulk", bulk(400))] {
+    let cases = [
+        ("TLS 1.2", handshakes(count, 2 * count / 5)),
+        ("TLS 1.3", hidden(count)),
+        ("bulk", bulk(count / 50)),
+    ];
+    // Under valgrind, Zeek takes long to start, and the last case has nothing to show.
+    for (name, capture) in cases.into_iter().take(if rounds == 0 { 2 } else { 3 }) {
         let scratch = lay_out(name, capture);
-        let zeek = |capture: &str, scripts: &[&str]| {
-            with(with(scratch.command("zeek"), &["-C", "-r", capture]), scripts)
-        };
-        let stock = |capture: &str| zeek(capture, &[]);
-        let plugin = |capture: &str| {
-            with(
-                scratch.zeek().expect("it was found"),
-                &["-C", "-r", capture, &root().join("scripts").to_string_lossy()],
-            )
-        };
-        let script_ja3 =
-            |capture: &str| zeek(capture, &[&format!("{}/ja3.zeek", ja3.as_deref().unwrap_or_default())]);
-        let programs: [Program<'_>; 3] = [&stock, &plugin, &script_ja3];
-        added(
-            name,
-            &compare(&scratch, 9, &programs[..2 + usize::from(ja3.is_some())]),
-            &["the plugin and its scripts", "script JA3"],
-        );
-        let counts: Vec<f64> =
-            programs[..2 + usize::from(ja3.is_some())].iter().map(|&program| instructions(program)).collect();
-        let shares: Vec<f64> = counts[1..].iter().map(|count| 100.0 * (count / counts[0] - 1.0)).collect();
-        println!("    in instructions: {shares:+.2?}%");
+        let zeek = |capture: &str| with(scratch.command("zeek"), &["-C", "-r", capture]);
+        let scripts = root().join("scripts");
+        let programs: [Program<'_>; 3] = [
+            &zeek,
+            &|capture| {
+                with(
+                    scratch.zeek().expect("it was found"),
+                    &["-C", "-r", capture, &scripts.to_string_lossy()],
+                )
+            },
+            &|capture| with(zeek(capture), &[&format!("{}/ja3.zeek", ja3.as_deref().unwrap_or_default())]),
+        ];
+        let programs = &programs[..2 + usize::from(ja3.is_some())];
+        added(name, &scratch, rounds, programs, &["the plugin and its scripts", "script JA3"]);
     }
 }
