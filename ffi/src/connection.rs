@@ -122,7 +122,7 @@ pub unsafe extern "C" fn leafscore_connection_preview(
         let engine = &required(engine)?.engine;
         let State::Reading(reader) = &required(connection)?.state else { return Err(LEAFSCORE_ABSENT) };
         conclude(Reader::clone(reader), endpoints, time, |seen| Judgement {
-            verdict: engine.score(seen),
+            verdict: engine.preview(seen),
             is_news: false,
         })
     })

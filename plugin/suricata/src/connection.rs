@@ -99,7 +99,7 @@ impl Connection {
             }
             _ => return None,
         };
-        Some(engine().score(&observe(flow, &handshake)))
+        Some(engine().preview(&observe(flow, &handshake)))
     }
 
     /// Judges a QUIC transaction if it is a client's hello.
@@ -231,7 +231,7 @@ fn is_at_reassembly_memcap() -> bool {
 /// Logs the first failure, and counts them all.
 fn report(error: &LuaError) {
     static FIRST: Once = Once::new();
-    engine().counters.add(Counter::LoadErrors, 1);
+    engine().counters.add(Counter::SensorErrors, 1);
     FIRST.call_once(|| {
         log(
             Severity::Error,

@@ -85,7 +85,11 @@ fn a_flight_is_read_as_replay_reads_it_however_it_is_cut() {
                 "leafscore: {anomaly: no}",
                 mode,
             );
-            assert_eq!(verdicts(events(&records, "tls")), expected, "{size} {mode:?}");
+            let found = verdicts(events(&records, "tls"));
+            assert_eq!(found.len(), expected.len());
+            for (flow, (found, expected)) in found.iter().zip(&expected).enumerate() {
+                assert_eq!(found, expected, "flow {flow} in segments of {size} {mode:?}");
+            }
             assert_eq!(alerts(&records), [0, 2, 4, 6, 8].map(|flow| (1, flow)), "{size} {mode:?}");
         }
     }
