@@ -66,7 +66,7 @@ impl Connection {
         if !is_over && !is_telling {
             return false;
         }
-        let must_wait = !is_over && self.records.may_give_flight();
+        let must_wait = !is_over && self.records.may_give_flight() && !transaction.client_has_ended();
         let mut handshake = match mem::take(&mut self.state) {
             State::InFlight(handshake) if must_wait => {
                 self.state = State::InFlight(handshake);

@@ -163,6 +163,15 @@ impl<'a> TlsTransaction<'a> {
         })
     }
 
+    /// Whether the client has closed its side.
+    pub fn client_has_ended(self) -> bool {
+        // SAFETY: the transaction is of this protocol.
+        let progress = unsafe {
+            (api().AppLayerParserGetStateProgress)(TCP, parser().protocol, self, stream::TO_SERVER)
+        };
+        progress >= parser().client_ended_from
+    }
+
     /// Whether the parser met anything that it did not understand.
     pub fn has_errors(self) -> bool {
         // SAFETY: the transaction is of this protocol.

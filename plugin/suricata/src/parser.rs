@@ -20,8 +20,9 @@ pub enum Stage {
 
 pub struct Parser {
     pub protocol: u16,
-    /// The progress at which each stage after the first begins.
+    /// The progress at which each stage between the first and the last begins.
     pub stages_from: [c_int; 3],
+    pub client_ended_from: c_int,
     /// The kind of frame that is one whole record. `None` when records are not measured.
     pub record_frame: Option<u8>,
     pub state_begins_with_flow: bool,
@@ -45,19 +46,21 @@ impl Parser {
         // SAFETY: these look names up and set flags. The state's getter only adds an offset.
         let mut parser = unsafe {
             let protocol = (api.StringToAppProto)(c"tls".as_ptr());
-            let state = |name: &CStr| {
-                Some((api.AppLayerParserGetStateIdByName)(TCP, protocol, name.as_ptr(), stream::TO_CLIENT))
+            let state = |name: &CStr, direction| {
+                Some((api.AppLayerParserGetStateIdByName)(TCP, protocol, name.as_ptr(), direction))
                     .filter(|&id| id >= 0)
             };
-            let stages_from =
-                [state(c"server_hello")?, state(c"server_cert_done")?, state(c"server_handshake_done")?];
+            let [hello, certificate, established] =
+                [c"server_hello", c"server_cert_done", c"server_handshake_done"]
+                    .map(|name| state(name, stream::TO_CLIENT));
             (api.SSLEnableJA3)();
             let mut blank_state = [0_usize; 256];
             let start = blank_state.as_mut_ptr();
             let second_field = (api.AppLayerParserGetStateData)(TCP, protocol, start.cast());
             Self {
                 protocol,
-                stages_from,
+                stages_from: [hello?, certificate?, established?],
+                client_ended_from: state(c"client_finished", stream::TO_SERVER)?,
                 record_frame: (api.AppLayerParserGetFrameIdByName)(TCP, protocol, c"pdu".as_ptr())
                     .try_into()
                     .ok(),

@@ -1,7 +1,7 @@
-//! Allow-lists, the published lists, and analysts' labels.
+//! Allow-lists, blocklists, the published lists, and analysts' labels.
 #![no_main]
 
-use leafscore_engine::{files::Loader, lists};
+use leafscore_engine::{Settings, files::Loader, lists::Lists};
 use std::sync::LazyLock;
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
@@ -10,13 +10,14 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     // An allow-list may name files, and must name none outside its own folder here.
     let may_name_a_file = has_ca(text);
     let text: Vec<u8> = text.iter().copied().filter(|&byte| byte != b'/' || !may_name_a_file).collect();
-    let (paths, mut loader) = ([FOLDER.path().join("list")], Loader::default());
-    std::fs::write(&paths[0], &text).unwrap();
-    lists::AllowList::load(&paths, &mut loader);
-    lists::RiskyCas::load(&paths, &mut loader);
-    lists::blocklist(&paths, &mut loader);
-    lists::ja3_list(&paths, &mut loader);
-    _ = leafscore_records::labels::read(&paths[0]);
+    let (path, mut loader) = (FOLDER.path().join("list"), Loader::default());
+    std::fs::write(&path, &text).unwrap();
+    let mut settings = Settings::default();
+    for name in ["allow-list", "blocklist", "sslbl", "ja3-list", "ca-scores"] {
+        settings.set(name, &path.to_string_lossy()).unwrap();
+    }
+    Lists::load(&settings, None, &mut loader);
+    _ = leafscore_records::labels::read(&path);
     assert!(
         loader
             .problems
