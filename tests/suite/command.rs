@@ -1,5 +1,7 @@
 //! `leafscore replay` as a user meets it: files, output and failures.
 
+mod probe;
+
 use crate::{column, replay, sha1};
 use leafscore_tests::{
     certificates::{benign, malicious, mint},

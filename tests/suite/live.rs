@@ -1,9 +1,12 @@
 //! Real clients and servers in network namespaces of the test's own, and `leafscore doctor`.
 
 use crate::{column, rules::pack};
+use leafscore_core::FlightKey;
 use leafscore_tests::{
+    net::{Capture, Flow},
     openssl::{BENIGN_NAME, MALICIOUS_NAME},
     programs::{self, Background, Scratch, built, events, eventually, json_lines, root, skip, succeed, text},
+    tls::{Hello, Server13},
 };
 use std::{
     fs::File,
@@ -12,6 +15,7 @@ use std::{
 
 const MALICIOUS_PORT: u16 = 4431;
 const BENIGN_PORT: u16 = 4432;
+const OUTSIDE: &str = "203.0.113.9";
 
 /// A client and a server, each wired to a sensor between them, which forwards nothing by itself.
 struct Network {
@@ -88,6 +92,18 @@ impl Network {
         let mut client = Command::new("timeout");
         client.args(["5", "openssl", "s_client", "-tls1_2", "-connect", &format!("10.77.0.2:{port}")]);
         self.on("client", &client).stdin(Stdio::null()).output().unwrap().status.success()
+    }
+
+    /// Gives the server an outside address, which the sensor reaches too. No host has any other route.
+    fn put_server_outside(&self) {
+        let script = format!(
+            "ip -n $0-server address add {OUTSIDE}/32 dev wire
+             ip -n $0-sensor address add 10.77.0.3/24 dev span
+             ip netns exec $0-sensor ethtool --offload span tx off
+             ip -n $0-sensor route add {OUTSIDE}/32 dev span
+             ip -n $0-client route add {OUTSIDE}/32 dev wire"
+        );
+        succeed(Command::new("sh").args(["-ec", &script, &self.prefix]));
     }
 
     fn suricata(&self, rules: &str, yaml: &str, options: &[&str]) -> Background {
@@ -195,6 +211,78 @@ fn suricata_in_line_stops_the_malicious_connection_only() {
         [BENIGN_PORT, MALICIOUS_PORT, MALICIOUS_PORT, BENIGN_PORT].map(|port| network.connects(port)),
         [true, false, false, true]
     );
+}
+
+#[test]
+fn a_hidden_server_is_flagged_then_confirmed_by_a_probe_and_then_pages() {
+    let Some(network) = Network::new("probe") else { return };
+    network.bridge();
+    network.put_server_outside();
+    let (scratch, server) = (&network.scratch, format!("{OUTSIDE}:443"));
+    let arguments = format!(
+        "s_server -www -tls1_3 -accept {server} -cert {MALICIOUS_PORT}.pem -key {MALICIOUS_PORT}.key"
+    );
+    let _server =
+        network.start("server", Command::new("openssl").args(arguments.split(' ')), "443.log", "ACCEPT");
+    scratch.write("blocklist", "");
+    let yaml = "af-packet: [{interface: to-client, threads: 1, cluster-id: 9, cluster-type: cluster_flow}]\n\
+                leafscore: {blocklist: blocklist, reload-seconds: 1, home-net: 10.77.0.0/24}";
+    let _suricata = network.suricata("leafscore.rules", yaml, &["--af-packet", "--runmode", "workers"]);
+    let visit = |kind: &str, verdict: &str| {
+        eventually(verdict, || {
+            let mut client = Command::new("sh");
+            client.args(["-c", "echo GET / | timeout 20 openssl s_client -quiet -connect $0", &server]);
+            network.on("client", &client).output().unwrap();
+            column(&events(&json_lines(&scratch.read("eve.json")), kind), "verdict").contains(&verdict.into())
+        });
+    };
+    visit("tls", "suspicious");
+
+    let options =
+        "probe --log eve.json --follow --append-to blocklist --tried tried --format eve --timeout 30";
+    let probe = scratch.leafscore(&Vec::from_iter(options.split(' ')));
+    let _probe = network.start("sensor", &probe, "probe.log", "\"differs\":false");
+    assert!(text(&scratch.read("blocklist")).starts_with(&format!("{server} family=\"Gozi\" expires=")));
+    visit("alert", "malicious");
+    let records = json_lines(&scratch.read("eve.json"));
+    let page = events(&records, "alert")
+        .into_iter()
+        .find(|alert| alert["leafscore"]["verdict"] == "malicious")
+        .unwrap();
+    assert_eq!(
+        (&page["leafscore"]["family"], &page["leafscore"]["hidden"]),
+        (&"Gozi".into(), &"tls13".into())
+    );
+    assert_eq!(text(&scratch.read("probe.log")).matches("\"probe\":").count(), 1, "it gets one try a day");
+}
+
+#[test]
+fn a_probe_says_when_the_client_was_shown_another_certificate() {
+    let Some(network) = Network::new("differs") else { return };
+    network.bridge();
+    network.put_server_outside();
+    let (scratch, server) = (&network.scratch, format!("{OUTSIDE}:443"));
+    let arguments = format!("s_server -www -accept {server} -cert {BENIGN_PORT}.pem -key {BENIGN_PORT}.key");
+    let _server =
+        network.start("server", Command::new("openssl").args(arguments.split(' ')), "443.log", "ACCEPT");
+    let turns = Server13::new(700, FlightKey::Rsa2048).answering(&Hello::new(None));
+    scratch.write("in.pcap", &Capture::default().tcp(Flow::number(0).to(&server), &turns).bytes);
+    let probe = scratch.leafscore(&[
+        "probe",
+        "--log",
+        "in.pcap",
+        "--tried",
+        "tried",
+        "--append-to",
+        "blocklist",
+        "--timeout",
+        "30",
+    ]);
+    let [first, second] = [(); 2].map(|()| succeed(&mut network.on("sensor", &probe)));
+    let said = &json_lines(&first.stdout)[0]["probe"];
+    assert_eq!((&said["shown_bytes"], &said["differs"]), (&700.into(), &true.into()));
+    assert!(text(&first.stderr).contains("the client's had 700") && scratch.read("blocklist").is_empty());
+    assert!(second.stdout.is_empty() && text(&second.stderr).contains("1 connections to servers tried"));
 }
 
 fn doctor(command: &mut Command) -> (bool, String) {

@@ -7,6 +7,7 @@ mod inputs;
 mod live;
 mod manual;
 mod output;
+mod probe;
 mod replay;
 mod session;
 mod training;
@@ -26,6 +27,8 @@ enum Command {
     Replay(replay::Options),
     /// Score connections on a network interface as they happen
     Live(live::Options),
+    /// Fetch and score the certificates that TLS 1.3 servers hide from a sensor
+    Probe(probe::Options),
     /// Score certificate files and the logs of Zeek or Suricata
     Score(analysis::score::Options),
     #[command(flatten)]
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Replay(options) => replay::run(options),
         Command::Live(options) => live::run(options),
+        Command::Probe(options) => probe::run(options),
         Command::Score(options) => analysis::score::run(options),
         Command::Cases(command) => command.run(),
         Command::Adapt(options) => analysis::adapt::run(options),

@@ -1,17 +1,12 @@
 //! `leafscore replay`.
 
 use crate::{
-    inputs::{Input, Inputs},
+    inputs::{self, Input, Inputs},
     output, session,
 };
 use anyhow::{Context, Result};
 use leafscore_capture::{CaptureFile, Connection, Item, Tracker, decompress, pipeline::BATCH};
-use std::{
-    fmt::Display,
-    fs::File,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{fs::File, path::PathBuf, process::ExitCode};
 
 /// Capture bytes after which a batch is handed on, however few its connections.
 const BATCH_BYTES: usize = 8 * 1024 * 1024;
@@ -51,16 +46,12 @@ pub fn run(options: Options) -> Result<ExitCode> {
         }
     }
 
-    let mut captures = Captures { inputs, tracker, open: None, names: Vec::new(), problems: Vec::new() };
+    let mut captures = Captures { inputs, tracker, open: None, names: Vec::new() };
     session.run(threads, false, &mut |batch| captures.fill(batch))?;
     session.summarize(&captures.tracker);
     session.engine.save()?;
-    let unopened = captures.inputs.failures - captures.problems.len();
-    captures.problems.extend((unopened > 0).then(|| format!("{unopened} of the inputs could not be opened")));
-    captures
-        .problems
-        .extend(Some(captures.tracker.tally()).filter(|tally| tally.has_losses()).map(ToString::to_string));
-    session.write_report(captures.names, captures.problems)?;
+    let losses = Some(captures.tracker.tally()).filter(|tally| tally.has_losses()).map(ToString::to_string);
+    session.write_report(captures.names, captures.inputs.problems.into_iter().chain(losses).collect())?;
     Ok(if captures.inputs.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -68,9 +59,8 @@ struct Captures {
     inputs: Inputs,
     tracker: Tracker,
     open: Option<(PathBuf, CaptureFile<Input>)>,
-    /// What was read, and what went wrong with it, for the report.
+    /// What was read, for the report.
     names: Vec<String>,
-    problems: Vec<String>,
 }
 
 impl Captures {
@@ -103,7 +93,7 @@ impl Captures {
             self.open = decompress(input)
                 .map_err(anyhow::Error::from)
                 .and_then(|input| Ok(CaptureFile::open(input)?))
-                .map_err(|error| self.fail(&path, error))
+                .map_err(|error| self.inputs.fail(&path, error))
                 .ok()
                 .map(|file| (path, file));
             return Some(0);
@@ -120,15 +110,10 @@ impl Captures {
             return Some(count);
         }
         let (path, _) = self.open.take()?;
-        self.names.push(path.display().to_string());
+        self.names.push(inputs::name(&path).to_string());
         if let Err(error) = outcome {
-            self.fail(&path, error);
+            self.inputs.fail(&path, error);
         }
         Some(0)
-    }
-
-    fn fail(&mut self, path: &Path, error: impl Display) {
-        self.problems.push(format!("{}: {error}", path.display()));
-        self.inputs.fail(path, error);
     }
 }

@@ -72,7 +72,7 @@ impl<'a> Session<'a> {
                         traffic.add(scorer, &Record::of_connection(&connection), verdict);
                     }
                     let Connection { time, client, server, ref handshake, .. } = connection;
-                    let judged = Judged { time, client, server, handshake, leaf_sha1, verdict };
+                    let judged = Judged { time, client: Some(client), server, handshake, leaf_sha1, verdict };
                     let printer = printer.as_mut().filter(|_| options.shows(verdict));
                     printer.map_or(Ok(()), |printer| printer.print(&judged))
                 }

@@ -22,13 +22,15 @@ impl Formatter {
         let is_tcp = handshake.transport == Transport::Tcp;
         timestamp(line, time);
         line.word("event_type", "tls");
-        endpoint(line, ["src_ip", "src_port"], &client);
+        client.inspect(|client| endpoint(line, ["src_ip", "src_port"], client));
         endpoint(line, ["dest_ip", "dest_port"], &server);
         line.word("proto", if is_tcp { "TCP" } else { "UDP" });
-        line.plain("community_id", |out| {
-            out.extend_from_slice(b"1:");
-            out.extend_from_slice(&community_id(&client, &server, if is_tcp { 6 } else { 17 }));
-        });
+        if let Some(client) = client {
+            line.plain("community_id", |out| {
+                out.extend_from_slice(b"1:");
+                out.extend_from_slice(&community_id(&client, &server, if is_tcp { 6 } else { 17 }));
+            });
+        }
         self.tls(&mut line.object("tls"), handshake, leaf_sha1);
         line.value("leafscore", verdict);
     }
@@ -43,7 +45,7 @@ impl Formatter {
         if let Some(sni) = handshake.sni() {
             tls.value("sni", &String::from_utf8_lossy(sni));
         }
-        if let Some(hello) = &handshake.client {
+        if let Some(hello) = handshake.client.as_ref().filter(|hello| hello.version.is_some()) {
             let ClientHello { version, ciphers, extensions, groups, point_formats, .. } = hello;
             let ja3 = (0u8, version, ciphers, extensions, groups, point_formats);
             self.hellos.write(tls, ja3, |tls| fingerprint(tls, "ja3", &hello.ja3()));

@@ -18,7 +18,8 @@ use std::{
 /// A connection and its verdict, as they are printed.
 pub struct Judged<'a> {
     pub time: Micros,
-    pub client: SocketAddr,
+    /// `None` for a probe that could not connect.
+    pub client: Option<SocketAddr>,
     pub server: SocketAddr,
     pub handshake: &'a Handshake,
     /// From the engine, which has it cached.

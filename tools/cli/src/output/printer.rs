@@ -18,8 +18,17 @@ impl Printer {
     }
 
     pub fn print(&mut self, judged: &Judged<'_>) -> io::Result<()> {
+        self.print_with(judged, |_| {})
+    }
+
+    /// `more` adds members to a line of JSON.
+    pub fn print_with(&mut self, judged: &Judged<'_>, more: impl FnOnce(&mut Object<'_>)) -> io::Result<()> {
         match self.format {
-            Format::Eve => self.formatter.connection(&mut Object::line(&mut self.pending), judged),
+            Format::Eve => {
+                let line = &mut Object::line(&mut self.pending);
+                self.formatter.connection(line, judged);
+                more(line);
+            }
             Format::Table => {
                 if !std::mem::replace(&mut self.has_header, true) {
                     self.pending.extend(table::header().bytes());

@@ -26,7 +26,7 @@ pub fn row(judged: &Judged<'_>) -> String {
     let why = proxy.into_iter().chain([why(verdict)]).filter(|part| !part.is_empty());
     line([
         &time.strftime("%F %T").to_string(),
-        &client.ip().to_string(),
+        &client.map_or("-".into(), |client| client.ip().to_string()),
         &server,
         &shorten(printable(&name)),
         &verdict.score.map_or("-".into(), |score| score.to_string()),
