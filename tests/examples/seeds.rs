@@ -9,7 +9,7 @@ use leafscore_tests::{
     net::{Capture, Flow},
     pcapng::{pcapng, secrets},
     prefixed,
-    tls::{self, Hello},
+    tls::{self, Hello, Server13},
 };
 use leafscore_wire::Side;
 use std::{fs, path::PathBuf};
@@ -22,6 +22,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         tls::after(tls::SMTP, tls::showing(None, &malicious())),
         tls::after(tls::CONNECT, tls::resumed(None)),
         tls::tls13(&hello, 50),
+        tls::after(
+            &[b">\x05\x01\x02\x01\x01u\x01p\x05\x01\0\x03\x03a.b\x01\xbb", b"<\x05\x02\x01\0"],
+            Server13::SMALL.asking_for_client_certificate().answering(&hello),
+        ),
+        tls::after(&[b">\x04\x01\x01\xbb\0\0\0\x01u\0a.b\0"], tls::resumed_13(&hello)),
     ];
     let udp = [datagrams::dtls(&small, &small, 120), datagrams::quic(&hello, b"12345678", 70)];
     let chain = [small.clone(), b"example.com".into(), b"771,1-2,0-10,29,0".into()]
@@ -58,7 +63,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "library = 'go'\nsubject = 'CN=a'\nissuer = 'O=b'\nkey = 'p256'\nextensions = 'KU!=DS+KE; AKI=named; SKI=8; SAN={CN}+::1'",
     ];
 
-    let seeds: [(&str, Vec<Vec<u8>>); 9] = [
+    let seeds: [(&str, Vec<Vec<u8>>); _] = [
+        (
+            "flight",
+            [&[1, 23, 62, 900, 281, 53, 139][..], &[2, 55, 16_400, 90, 297, 85], &[2, 32, 720, 96, 80]]
+                .map(tls::numbers)
+                .into(),
+        ),
         ("tls", streams.iter().map(flat).collect()),
         ("datagrams", udp.iter().map(flat).collect()),
         ("abi", streams.iter().chain(&udp).chain([&chain]).map(flat).collect()),

@@ -4,9 +4,10 @@ use crate::{measure::peak_memory, traffic};
 use leafscore_tests::{
     certificates::malicious,
     net::{Capture, Flow, MSS, Segment},
-    programs::{Scratch, root, text},
-    tls,
+    programs::{Scratch, built, root, text},
+    tls::{self, Hello, Server13},
 };
+use leafscore_wire::Side;
 use std::{
     io::Write,
     process::{Command, Stdio},
@@ -17,6 +18,9 @@ type Flood<'a> = &'a dyn Fn(usize) -> Vec<Segment>;
 
 /// Malicious connections in each flood, with a hundred of its flows between any two packets.
 const PLANTED: usize = 100;
+
+/// What the kernel lets `replay` map for its data. Past it the benchmark fails.
+const MEMORY_CAP: usize = 256 << 20;
 
 /// Gives the peak memory at a quarter, half and all of the flood, and the seconds for each half.
 fn pour(command: &mut Command, count: usize, microseconds_each: i64, flood: Flood<'_>) -> String {
@@ -69,7 +73,25 @@ pub fn replay() {
             ..opening[0].clone()
         }]
     };
-    let floods: [(&str, usize, Flood<'_>); 4] = [
+    let hidden = Server13::SMALL.answering(&Hello::new(None));
+    let mut unanswered = hidden[..2].to_vec();
+    unanswered[1].1.extend(tls::record(23, &[]).repeat(200));
+    let request = vec![(Side::A, [&b"CONNECT a:1 HTTP/1.1\r\n"[..], &[b'x'; 1400]].concat())];
+    let floods: [(&str, usize, Flood<'_>); _] = [
+        ("SYNs that share their ends", 5_000_000, &|number| {
+            vec![Segment {
+                from: Flow::number(number / 60).client,
+                sequence: Some(number as u32),
+                ..opening[0].clone()
+            }]
+        }),
+        ("unanswered flights", 500_000, &|number| Flow::number(number).tcp(&unanswered, MSS)[..7].to_vec()),
+        ("unfinished requests to a proxy", 500_000, &|number| {
+            Flow::number(number).tcp(&request, MSS)[..4].to_vec()
+        }),
+        ("suspicious hidden servers", 500_000, &|number| {
+            Flow::number(number).tcp(&hidden[..3].to_vec(), MSS)
+        }),
         ("half-open flows", 10_000_000, &|number| {
             vec![Segment { from: Flow::number(number).client, ..opening[0].clone() }]
         }),
@@ -84,7 +106,14 @@ pub fn replay() {
     for (name, count, flood) in floods {
         let scratch = Scratch::default();
         let log = std::fs::File::create(scratch.path("out")).expect("it is writable");
-        let cost = pour(scratch.leafscore(&["replay", "--min-score", "90"]).stdout(log), count, 1, flood);
+        let mut replay = scratch.command("prlimit");
+        replay.arg(format!("--data={MEMORY_CAP}")).arg(built("leafscore")).args([
+            "replay",
+            "--min-score",
+            "90",
+        ]);
+        // The allocator's reserve of addresses would count as memory.
+        let cost = pour(replay.env("MIMALLOC_ARENA_RESERVE", "32MiB").stdout(log), count, 1, flood);
         let found = text(&scratch.read("out")).matches("203.0.113.66").count();
         println!("  {count} {name}: {cost}; {found} of {PLANTED} planted connections reported");
     }

@@ -1,5 +1,6 @@
 //! The captures that the benchmarks run on.
 
+use leafscore_core::FlightKey;
 use leafscore_tests::{
     Turns,
     certificates::{self, mint, of_shape},
@@ -7,7 +8,7 @@ use leafscore_tests::{
     net::{Capture, Flow, MSS, Segment},
     prefixed,
     programs::{Scratch, text},
-    tls::{self, Hello, numbers},
+    tls::{self, Hello, Server13, numbers},
 };
 use leafscore_wire::Side;
 use rand::{RngExt, seq::SliceRandom};
@@ -98,6 +99,24 @@ pub fn handshakes(count: usize, distinct: usize) -> Capture {
     )
 }
 
+/// A TLS 1.3 connection. A third are resumed, and half of the others have their flight in one record.
+/// One in two hundred has a small certificate and no name.
+fn hidden(number: usize, sni: &str) -> Turns {
+    let bytes = 3000 + number % 2000;
+    match number / 10 % 3 {
+        _ if number % 200 == 1 => Server13::SMALL.answering(&Hello::new(None)),
+        0 => tls::tls13(&hello(number, sni), bytes),
+        1 => Server13::new(bytes, FlightKey::P256).answering(&hello(number, sni)),
+        _ => tls::resumed_13(&hello(number, sni)),
+    }
+}
+
+/// Whole TLS 1.3 connections.
+pub fn tls13(count: usize) -> Capture {
+    let sni = |number: usize| format!("www.site{}.example.com", number % 3001);
+    interleave((0..count).map(|number| Flow::number(number).tcp(&hidden(number, &sni(number)), MSS)))
+}
+
 fn downloading(mut turns: Turns, kib: usize) -> Turns {
     turns.push((Side::B, tls::record(23, &[0x5a; 16_384]).repeat(kib / 16)));
     turns
@@ -128,7 +147,7 @@ pub fn mix(count: usize) -> Capture {
     interleave((0..count).map(|number| {
         let (flow, sni) = (Flow::number(number), format!("www.site{}.example.com", number % 3001));
         let turns = match number % 10 {
-            0..5 => tls::tls13(&hello(number, &sni), 3000 + number % 2000),
+            0..5 => hidden(number, &sni),
             5..7 => return flow.udp(&datagrams::quic(&hello(number, &sni), &number.to_le_bytes(), 1100)),
             7..9 => handshake(number, &leaf(number % 2003)),
             _ => tls::resumed(Some(&sni)),

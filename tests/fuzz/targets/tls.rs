@@ -1,9 +1,9 @@
-//! TLS over TCP. How the bytes are cut into chunks must not matter.
+//! TLS over TCP, with its flights and tunnels. How the bytes are cut into chunks must not matter.
 #![no_main]
 
 mod turns;
 
-use leafscore_core::Transport;
+use leafscore_core::{Route, Target, Transport};
 use leafscore_wire::{Reader, Side};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -19,5 +19,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         reader.finish().map(|outcome| outcome.handshake)
     });
     assert_eq!(whole, chunked);
-    assert!(whole.is_none_or(|handshake| handshake.chain.is_empty() == handshake.hidden.is_some()));
+    let Some(handshake) = whole else { return };
+    assert_eq!(handshake.chain.is_empty(), handshake.hidden.is_some());
+    // A target goes into logs and lists, and must be one when it is read back.
+    if let Route::Tunnel(Some(target)) = handshake.route {
+        assert_eq!(Target::parse(&target.to_string()).map(|read| read.port), Some(target.port));
+    }
 });
