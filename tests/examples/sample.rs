@@ -5,35 +5,39 @@ use leafscore_tests::{
     datagrams,
     net::{Capture, Flow},
     programs::root,
-    tls::{self, Hello},
+    tls::{self, Hello, Server13},
 };
+
+const INFECTED: u8 = 102;
+const HIDDEN_SERVER: &str = "203.0.113.99:8443";
 
 fn main() -> std::io::Result<()> {
     let site = mint(
         "library = 'go'\nsubject = 'CN=www.example.org'\nissuer = 'C=US/O=Example Trust/CN=R1'\ndays = '90'\n\
          extensions = 'KU!=DS; EKU=server; BC!; SKI; AKI; AIA; SAN={CN}; policies; SCT'",
     );
+    // The client, the server, what they say, and the seconds until the next connection.
     let connections = [
-        ("198.51.100.10:443", tls::showing(Some("www.example.org"), &site)),
-        ("192.168.1.1:443", tls::showing(None, &of_shape("pfsense", 0))),
-        ("192.168.1.40:8443", tls::showing(None, &of_shape("unifi", 0))),
-        ("203.0.113.7:443", tls::showing(None, &of_shape("cobalt-strike-stock", 0))),
-        ("203.0.113.66:6606", tls::showing(None, &of_shape("asyncrat", 0))),
-        ("203.0.113.80:449", tls::showing(None, &of_shape("trickbot", 0))),
-        ("198.51.100.20:443", tls::tls13(&Hello::new(Some("mail.example.net")), 3900)),
-        ("203.0.113.7:443", tls::resumed(None)),
+        (101, "198.51.100.10:443", tls::showing(Some("www.example.org"), &site), 2),
+        (103, "192.168.1.1:443", tls::showing(None, &of_shape("pfsense", 0)), 2),
+        (103, "192.168.1.40:8443", tls::showing(None, &of_shape("unifi", 0)), 2),
+        (INFECTED, "203.0.113.7:443", tls::showing(None, &of_shape("cobalt-strike-stock", 0)), 2),
+        (INFECTED, "203.0.113.66:6606", tls::showing(None, &of_shape("asyncrat", 0)), 2),
+        (INFECTED, "203.0.113.80:449", tls::showing(None, &of_shape("trickbot", 0)), 2),
+        (101, "198.51.100.20:443", Server13::PUBLIC.answering(&Hello::new(Some("mail.example.net"))), 2),
+        (INFECTED, "203.0.113.7:443", tls::resumed(None), 2),
+        (INFECTED, HIDDEN_SERVER, Server13::SMALL.answering(&Hello::new(None)), 60),
     ];
-    let flow = |number: usize, server| {
-        Flow::number(number).from(&format!("192.168.1.{}:{}", 101 + number % 3, 50_000 + number)).to(server)
+    let beacon = [61, 59, 60, 62, 58, 60, 61, 59, 60, 60, 5]
+        .map(|pause| (INFECTED, HIDDEN_SERVER, tls::resumed_13(&Hello::new(None)), pause));
+    let flow = |number: usize, client: u8, server| {
+        Flow::number(number).from(&format!("192.168.1.{client}:{}", 50_000 + number)).to(server)
     };
     let mut capture = Capture::default();
-    for (number, (server, turns)) in connections.iter().enumerate() {
-        capture.tcp(flow(number, server), turns).wait(2);
+    for (number, (client, server, turns, pause)) in connections.iter().chain(&beacon).enumerate() {
+        capture.tcp(flow(number, *client, server), turns).wait(*pause);
     }
-    capture.add(&flow(8, "198.51.100.30:443").udp(&datagrams::quic(
-        &Hello::new(Some("video.example.com")),
-        b"sample-1",
-        1000,
-    )));
+    let video = datagrams::quic(&Hello::new(Some("video.example.com")), b"sample-1", 1000);
+    capture.add(&flow(20, 103, "198.51.100.30:443").udp(&video));
     std::fs::write(root().join("examples/sample.pcap"), capture.bytes)
 }
