@@ -1,52 +1,73 @@
-//! The analyst's commands on large logs, which are piped in so that they need no disk.
+//! The analyst's commands on large logs.
+//!
+//! A log is read from a file in the page cache, so that no other process competes for the cores.
+//! One file is named several times over, which spares the disk and costs the command the same.
 
-use crate::{measure::peak_memory, traffic::LEAVES};
+use crate::traffic::LEAVES;
 use leafscore_core::x509::Certificate;
 use leafscore_tests::{
     logs::{self, FORMATS, Line},
-    programs::Scratch,
+    programs::{Scratch, json_lines},
 };
-use std::{io::Write, process::Stdio, time::Instant};
+use std::{process::Stdio, time::Instant};
+use wait4::Wait4;
 
-/// Makes `distinct` lines, and pipes them in over and over.
-fn pour(arguments: &[&str], header: &str, line: Line, distinct: usize, rows: usize) -> String {
-    let numbered = |number: usize| {
+const ROWS: usize = 9_000_000;
+/// Half a percent of the rows, as in the IMDA report's traffic.
+const DISTINCT: usize = 45_000;
+const ROWS_IN_A_FILE: usize = 180_000;
+
+/// A line for each of `distinct` certificates, which are real ones with new serial numbers.
+fn lines(line: Line, distinct: usize) -> impl Iterator<Item = String> {
+    (0..distinct).map(move |number| {
         let certificate = Certificate::parse(&LEAVES[number % LEAVES.len()]).unwrap_or_default();
-        line(
-            number,
-            &Certificate {
-                serial: &[certificate.serial, &number.to_be_bytes()[5..]].concat(),
-                ..certificate
-            },
-        )
-    };
-    let block: String = (0..distinct).map(numbered).collect();
-    let (scratch, start) = (Scratch::default(), Instant::now());
-    let mut child = scratch
-        .leafscore(arguments)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .expect("it starts");
-    let mut pipe = child.stdin.take().expect("it is piped");
-    for text in [header].into_iter().chain(std::iter::repeat_n(&*block, rows / distinct)) {
-        pipe.write_all(text.as_bytes()).expect("it reads on");
-    }
-    let memory = peak_memory(child.id());
-    drop(pipe);
-    assert!(child.wait().expect("it ends").success());
-    format!("{rows} rows, {distinct} distinct: {:.1} s, {memory:.0} MiB", start.elapsed().as_secs_f64())
+        let serial = [certificate.serial, &number.to_be_bytes()[5..]].concat();
+        line(number, &Certificate { serial: &serial, ..certificate })
+    })
+}
+
+/// The output is written in full, to /dev/null.
+fn run(scratch: &Scratch, arguments: &[&str], file: &str, times: usize) -> String {
+    let (mut command, start) = (scratch.leafscore(arguments), Instant::now());
+    command.args(vec![file; times]).stdout(Stdio::null()).stderr(Stdio::null());
+    let usage = command.spawn().expect("it starts").wait4().expect("it ends");
+    assert!(usage.status.success(), "{command:?} failed");
+    let (wall, cpu) =
+        (start.elapsed().as_secs_f64(), (usage.rusage.utime + usage.rusage.stime).as_secs_f64());
+    format!("{wall:.1} s, {cpu:.1} s of CPU, {} MiB", usage.rusage.maxrss >> 20)
 }
 
 pub fn score() {
+    println!("  {ROWS} rows, {DISTINCT} distinct certificates");
+    let scratch = Scratch::default();
     for (name, header, line) in FORMATS {
-        println!("  {name}, {}", pour(&["score"], header, line, 45_000, 9_000_000));
+        let rows: String = lines(line, DISTINCT).collect();
+        scratch.write(name, header.to_owned() + &rows.repeat(ROWS_IN_A_FILE / DISTINCT));
+        println!("  {name}: {}", run(&scratch, &["score"], name, ROWS / ROWS_IN_A_FILE));
     }
-    println!("  x509.log, {}", pour(&["score"], logs::X509_HEADER, logs::x509_tsv, 1_000_000, 1_000_000));
+    let ssl: Vec<_> = (0..ROWS_IN_A_FILE).map(|number| logs::ssl(number * 7919 % DISTINCT)).collect();
+    scratch.write("ssl.log", logs::table(&ssl, '\t'));
+    let listed = json_lines(lines(logs::x509_json, DISTINCT).collect::<String>().as_bytes());
+    scratch.write("x509.log", logs::table(&listed, '\t'));
+    println!(
+        "  ssl.log, joined: {}",
+        run(&scratch, &["score", "x509.log"], "ssl.log", ROWS / ROWS_IN_A_FILE)
+    );
+    println!("  1000000 rows, all distinct\n  x509.log: {}", run(&million(), &["score"], "x509.log", 1));
+}
+
+fn million() -> Scratch {
+    let scratch = Scratch::default();
+    scratch.write(
+        "x509.log",
+        logs::X509_HEADER.to_owned() + &lines(logs::x509_tsv, 1_000_000).collect::<String>(),
+    );
+    scratch
 }
 
 pub fn hunt() {
-    println!("  hunt, {}", pour(&["hunt"], logs::X509_HEADER, logs::x509_tsv, 1_000_000, 1_000_000));
-    println!("  collect, {}", pour(&["collect", "-d", "db"], "", logs::eve, 100_000, 100_000));
+    let scratch = million();
+    println!("  hunt, 1000000 certificates: {}", run(&scratch, &["hunt"], "x509.log", 1));
+    scratch.write("eve.json", lines(logs::eve, 100_000).collect::<String>());
+    println!("  collect, 100000 certificates: {}", run(&scratch, &["collect", "-d", "db"], "eve.json", 1));
 }

@@ -96,3 +96,70 @@ pub const FORMATS: [(&str, &str, Line); 4] = [
     ("x509.json", "", x509_json),
     ("imda.csv", CSV_HEADER, csv),
 ];
+
+/// A row of ssl.log as Zeek's JSON has it, which refers to the x509.log row of the same number.
+pub fn ssl(number: usize) -> Value {
+    json!({
+        "ts": 1_780_315_200.0 + number as f64, "uid": format!("C{number}"), "id.orig_h": "10.0.0.1",
+        "id.orig_p": 1024 + number % 60_000, "id.resp_h": format!("203.0.113.{}", 1 + number % 250), "id.resp_p": 443,
+        "version": "TLSv12", "cipher": "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "curve": "x25519",
+        "server_name": format!("host{number}.example"), "resumed": false, "established": true, "ssl_history": "CsxknGIi",
+        "cert_chain_fps": [id(number), id(usize::MAX)], "client_cert_chain_fps": [],
+    })
+}
+
+/// Rows as JSON lines.
+pub fn lines(rows: &[Value]) -> String {
+    rows.iter().map(|row| format!("{row}\n")).collect()
+}
+
+/// Flat rows in Zeek's own format, with the columns that any of them has.
+pub fn table(rows: &[Value], separator: char) -> String {
+    let names: std::collections::BTreeSet<_> =
+        rows.iter().flat_map(Value::as_object).flat_map(Map::keys).collect();
+    let escaped = format!("\\x{:02x}", u32::from(separator));
+    let line = |cells: Vec<String>| {
+        cells
+            .iter()
+            .map(|cell| cell.replace(separator, &escaped))
+            .collect::<Vec<_>>()
+            .join(&separator.to_string())
+            + "\n"
+    };
+    let header = line(["#fields".into()].into_iter().chain(names.iter().map(ToString::to_string)).collect());
+    let rows: String =
+        rows.iter().map(|row| line(names.iter().map(|&name| cell(&row[name])).collect())).collect();
+    format!("#separator {escaped}\n{header}{rows}")
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::Bool(flag) => if *flag { "T" } else { "F" }.into(),
+        Value::String(text) if text.is_empty() => "(empty)".into(),
+        Value::String(text) => text.replace('\\', "\\\\"),
+        Value::Array(items) if items.is_empty() => "(empty)".into(),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(","),
+        other => other.to_string(),
+    }
+}
+
+/// The same members under other names. A dot in a new name opens an object if `nests`, and no name drops one.
+pub fn respell(row: &Value, nests: bool, name: &dyn Fn(&str) -> Option<String>) -> Value {
+    let mut out = json!({});
+    let mut members: Vec<_> =
+        row.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value)).collect();
+    while let Some((path, value)) = members.pop() {
+        match (value.as_object(), name(&path)) {
+            (Some(inner), _) => {
+                members.extend(inner.iter().map(|(key, value)| (format!("{path}.{key}"), value)))
+            }
+            (None, Some(new)) if nests => {
+                *new.split('.').fold(&mut out, |object, part| &mut object[part]) = value.clone()
+            }
+            (None, Some(new)) => out[new] = value.clone(),
+            (None, None) => {}
+        }
+    }
+    out
+}

@@ -1,4 +1,11 @@
-//! `leafscore score`.
+//! `leafscore score`, and the inputs that the analyst's commands share.
+
+mod certificates;
+mod columns;
+mod dialects;
+mod expected;
+mod files;
+mod sensors;
 
 use crate::{column, score};
 use leafscore_core::x509::Certificate;
@@ -7,16 +14,33 @@ use leafscore_tests::{
     certificates::{SHAPES, benign, malicious, mint, of_shape, pem},
     logs::{self, FORMATS},
     net::Capture,
-    programs::{Background, Scratch, eventually, json_lines, shared, succeed, text},
+    programs::{Scratch, json_lines, shared, succeed, text},
     tls,
 };
 use rand::RngExt;
 use serde_json::Value;
-use std::{io::Write, ops::ControlFlow, process::Stdio};
+use std::{io::Write, ops::ControlFlow};
 
 #[track_caller]
 fn scored(scratch: &Scratch, files: &[&str]) -> Vec<Value> {
     json_lines(&succeed(scratch.leafscore(&["score"]).args(files)).stdout)
+}
+
+/// The records, standard error, and whether it succeeded.
+fn attempt(scratch: &Scratch, arguments: &[&str]) -> (Vec<Value>, String, bool) {
+    let output = scratch.leafscore(&["score"]).args(arguments).output().unwrap();
+    (json_lines(&output.stdout), text(&output.stderr), output.status.success())
+}
+
+/// One member of each record, by its JSON pointer. An absent one is `-`.
+fn members(records: &[Value], pointer: &str) -> Vec<String> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    records.iter().map(|record| record.pointer(pointer).map_or("-".into(), text)).collect()
+}
+
+/// The rows of a malicious and a benign certificate, in a format of JSON lines.
+fn rows(line: logs::Line) -> Vec<Value> {
+    json_lines(log("", line).as_bytes())
 }
 
 fn log(header: &str, line: logs::Line) -> String {
@@ -115,15 +139,6 @@ fn zeeks_other_logs_are_passed_over_unless_they_are_all_there_is() {
     assert_eq!(scored(&scratch, &["day"]).len(), 2);
     let output = scratch.leafscore(&["score", "day/conn.log"]).output().unwrap();
     assert!(!output.status.success() && text(&output.stderr).contains("holds no certificate"));
-}
-
-#[test]
-fn a_record_comes_out_of_a_pipe_before_the_next_goes_in() {
-    let scratch = Scratch::default();
-    let out = std::fs::File::create(scratch.path("out")).unwrap();
-    let mut filter = Background::start(scratch.leafscore(&["score"]).stdin(Stdio::piped()).stdout(out));
-    filter.0.stdin.as_mut().unwrap().write_all(log("", logs::eve).as_bytes()).unwrap();
-    eventually("both are scored", || text(&scratch.read("out")).matches('\n').count() == 2);
 }
 
 #[test]

@@ -25,14 +25,7 @@ impl Evidence<'_> {
             Self::Whole(chain) => Evidence::Whole(chain),
             Self::Elsewhere => Evidence::Elsewhere,
             Self::Hidden(why) => Evidence::Hidden(why),
-            Self::Fields(printed) => Evidence::Fields(Printed {
-                subject: own(printed.subject),
-                issuer: own(printed.issuer),
-                serial: printed.serial.map(own),
-                spelling: printed.spelling,
-                not_before: printed.not_before,
-                not_after: printed.not_after,
-            }),
+            Self::Fields(printed) => Evidence::Fields(printed.into_owned()),
         }
     }
 }

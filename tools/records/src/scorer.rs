@@ -3,7 +3,7 @@
 use crate::{Evidence, Record, join::Earlier};
 use leafscore_core::{
     Basis, ClientHello, Handshake, Hidden, Leaf, Model, Observation, Reason, Target, Verdict,
-    features::{Row, Selection},
+    features::{Connection, Row, Selection},
     x509::Certificate,
 };
 use leafscore_engine::{
@@ -48,14 +48,8 @@ impl Scorer {
         let (handshake, mut hash) = (handshake(record), [0; 32]);
         let logged = record.verdict.as_deref();
         let logged_hash = logged.and_then(|logged| Some(&logged.certificate.as_ref()?[..]));
-        let seen = Observation {
-            printed: if let Evidence::Fields(printed) = &record.evidence { Some(printed) } else { None },
-            fingerprint: record.id.as_deref().and_then(|id| decode_hash(id, &mut hash)).or(logged_hash),
-            time: record.seconds(),
-            client: record.client.map(|client| client.ip()),
-            server: record.server,
-            ..Observation::of(&handshake)
-        };
+        let fingerprint = record.id.as_deref().and_then(|id| decode_hash(id, &mut hash)).or(logged_hash);
+        let seen = Observation { fingerprint, ..observe(record, &handshake) };
         let is_one_connection = record.count == 1 && record.last.is_none() && record.server.is_some();
         match logged {
             // Our verdict from less must not be remembered for the server.
@@ -70,7 +64,9 @@ impl Scorer {
                     .fold(logged.clone(), with_lists)
             }
             _ if record.handshake.is_some() => self.engine.judge(&seen).verdict,
-            _ if is_one_connection => with_logged(self.engine.judge(&seen).verdict, logged),
+            _ if is_one_connection => {
+                with_logged(self.engine.conclude(self.engine.assess_logged(&seen), &seen).verdict, logged)
+            }
             _ => with_logged(self.engine.score(&seen), logged),
         }
     }
@@ -107,7 +103,12 @@ impl Scorer {
             }
             _ => return None,
         };
-        Some(leaf.row_in(&handshake(record), record.seconds(), selection))
+        let handshake = &handshake(record);
+        let setting = self.engine.setting(&observe(record, handshake));
+        Some(leaf.row_with(
+            &Connection { leaf: Some(&leaf), handshake, time: record.seconds(), setting },
+            selection,
+        ))
     }
 
     /// Where its certificate lies in the anomaly space.
@@ -134,12 +135,10 @@ fn with_lists(mut logged: Verdict, ours: Verdict) -> Verdict {
     if ours.hidden == Some(Hidden::Intercepted) {
         return ours;
     }
-    for reason in [Reason::ListedJa3, Reason::RiskyCa] {
-        if ours.reasons.contains(&reason) && !logged.reasons.contains(&reason) {
-            logged.reasons.truncate(logged.reasons.capacity() - 1);
-            logged.reasons.push(reason);
-        }
-    }
+    ours.reasons
+        .iter()
+        .filter(|reason| matches!(reason, Reason::ListedJa3 | Reason::RiskyCa))
+        .for_each(|&reason| logged.note(reason));
     Verdict { allowed: ours.allowed.or(logged.allowed), ..logged }
 }
 
@@ -174,6 +173,16 @@ fn decode_hash<'b>(id: &str, buffer: &'b mut [u8; 32]) -> Option<&'b [u8]> {
     };
     let hash = buffer.get_mut(..digits.len() / 2)?;
     const_hex::decode_to_slice(digits, hash).ok().map(|()| &*hash)
+}
+
+fn observe<'a>(record: &'a Record<'_>, handshake: &'a Handshake) -> Observation<'a> {
+    Observation {
+        printed: if let Evidence::Fields(printed) = &record.evidence { Some(printed) } else { None },
+        time: record.seconds(),
+        client: record.client.map(|client| client.ip()),
+        server: record.server,
+        ..Observation::of(handshake)
+    }
 }
 
 fn handshake<'r>(record: &'r Record<'_>) -> Cow<'r, Handshake> {

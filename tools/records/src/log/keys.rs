@@ -265,6 +265,8 @@ impl Key {
     }
 
     pub fn name(self, dialects: u8) -> &'static str {
+        // The two share some names, such as `tls.version`.
+        let dialects = if dialects & Ecs.bit() == 0 { dialects } else { dialects & !Eve.bit() };
         let own = || SPELLINGS.iter().filter(|entry| entry.0 == self);
         let spelled =
             own().find(|entry| (dialects | Any.bit()) & entry.1.bit() != 0).or_else(|| own().next());

@@ -165,6 +165,10 @@ impl Parser {
             match line.trim_ascii().as_bytes() {
                 [] => {}
                 [b'#', ..] => layout.table.direct(line.trim_ascii_start()),
+                // Alone among Zeek's logs, loaded_scripts.log has no time.
+                [b'{', ..] if line.starts_with("{\"name\":") && line.ends_with(".zeek\"}") => {
+                    batch.pass_over(number, Other::Event)
+                }
                 [b'{', ..] => self.add_json(&mut batch, number, line),
                 _ if has_table => self.add_cells(&mut batch, number, &layout.table, layout.table.split(line)),
                 _ => match json::without_prefix(line) {

@@ -100,8 +100,10 @@ impl Table {
         self.meanings = self.names.iter().map(|name| Member::named(ROOT, name).column).collect();
         self.columns = Columns::default();
         self.meanings.iter().flatten().for_each(|&column| self.columns.add(column));
-        let is_a_sensors = self.columns.dialects & !Dialect::Any.bit() != 0;
-        if !is_a_sensors && let Some(meanings) = imda::columns(&self.names) {
+        let is_known = self.columns.dialects & !Dialect::Any.bit() != 0
+            || self.columns.has(Key::NotAfter)
+            || self.columns.has(Key::Server) && self.columns.has(Key::Subject);
+        if !is_known && let Some(meanings) = imda::columns(&self.names) {
             meanings.iter().flatten().for_each(|&column| self.columns.add(column));
             self.meanings = meanings;
         }
