@@ -262,8 +262,10 @@ fn is_nameless(row: &Row<'_>) -> Option<bool> {
 
 /// A row of http.log or socks.log, or an `http` event, that opens a tunnel.
 fn tunnel(row: &mut Row<'_>) -> Option<Event<'static>> {
-    let target = if row.peek(Key::Method) == Some("CONNECT") {
-        row.peek(Key::Uri).and_then(Target::parse)
+    // Only CONNECT has a bare host and port for its URI, and EVE's basic events leave the method out.
+    let requested = row.peek(Key::Uri).and_then(Target::parse);
+    let target = if row.peek(Key::Method).map_or(requested.is_some(), |method| method == "CONNECT") {
+        requested
     } else {
         let port = row.whole(Key::SocksPort, "a port").ok()??;
         row.peek(Key::SocksHost).and_then(|host| Target::new(host, port))
