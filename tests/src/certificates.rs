@@ -21,7 +21,7 @@ pub fn malicious() -> Vec<u8> {
 }
 
 pub fn suspicious() -> Vec<u8> {
-    of_shape("trickbot", 0)
+    of_shape("shadowpad", 0)
 }
 
 pub fn benign() -> Vec<u8> {

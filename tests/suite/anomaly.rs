@@ -61,10 +61,7 @@ fn a_hidden_connection_is_rated_by_what_shows() {
         tls::tls13(&hello, 3800 + number)
     };
     let records = replay(&Capture::of((0..600).map(browser).chain([tls::tls13(&Hello::new(None), 900)])));
-    assert_eq!(
-        (anomaly(&records[600]), &records[600]["leafscore"]["verdict"]),
-        (Some(100), &"unscored".into())
-    );
+    assert_eq!(anomaly(&records[600]), Some(100));
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn ja3_and_ca_lists_add_context_and_no_score() {
     let der = mint("library = 'go'\nsubject = 'CN=example.org'\nissuer = 'C=US/O=Cheap, Inc./CN=CA'");
     let turns = tls::showing(None, &der);
     let ja3 = ja3_hash(&crate::handshake(&turns).client.unwrap().ja3());
-    let scratch = Scratch::with_capture(&Capture::of([turns, tls::tls13(&Hello::new(None), 900)]).bytes);
+    let scratch = Scratch::with_capture(&Capture::of([turns, tls::tls13(&Hello::new(None), 4000)]).bytes);
     scratch.write("ja3", format!("# ja3_md5,Firstseen,Lastseen,Listingreason\n{ja3},2020-01-01 00:00:00,2021-01-01 00:00:00,Tofsee\n"));
     scratch.write("cas", "issuer,\"total_certs\",zscore\n\"/C=US/O=Cheap, Inc./CN=CA\",10,\"3.5\"\n");
     let records = scratch.replay(&["--ja3-list", "ja3", "--ca-scores", "cas"]);
@@ -113,8 +113,11 @@ fn each_kind_of_entry_allows_and_keeps_the_score() {
         (format!("KEY {}", BASE64_STANDARD.encode(key)), true),
         ("203.0.113.9".into(), true),
         ("203.0.113.9:8443".into(), true),
-        ("203.0.113.77/24 sni=*.Example.com".into(), true),
+        ("203.0.113.0/24 sni=*.Example.com".into(), true),
         ("203.0.113.9 issuer=\"asyncrat server\" sni=lab.example.com".into(), true),
+        ("203.0.113.9 client=10.0.0.0/8 expires=2026-06-02".into(), true),
+        ("203.0.113.9 client=192.168.0.1".into(), false),
+        ("203.0.113.9 expires=2026-06-01T13:00:00+02:00".into(), false),
         (sha1(&benign()), false),
         ("203.0.113.9:443".into(), false),
         ("10.0.0.0/8".into(), false),
@@ -137,7 +140,15 @@ fn a_name_alone_and_a_bad_line_are_reported_by_number() {
                 .contains("list:2: a name alone allows nothing")
         );
     }
-    for line in ["abcdef", "10.0.0.1/33", "key 12", "ca missing.pem", "10.0.0.1 sni="] {
+    for line in [
+        "abcdef",
+        "10.0.0.1/33",
+        "10.20.0.0/1",
+        "10.0.0.1 family=A",
+        "key 12",
+        "ca missing.pem",
+        "10.0.0.1 sni=",
+    ] {
         assert!(complaint("--allow-list", &format!("\n\n{line}")).contains("list:3: "), "{line}");
     }
 }
@@ -200,4 +211,43 @@ fn the_sites_ca_counts_only_with_its_signature() {
     let records = scratch.replay(&["--allow-list", "allow"]);
     assert_eq!(column(&records, "hidden"), ["intercepted", "intercepted", "-", "-", "-"]);
     assert_eq!(column(&records, "verdict")[0], "unscored");
+}
+
+#[test]
+fn the_blocklist_takes_certificates_keys_and_servers_and_works_on_hidden_connections() {
+    let (der, name) = (benign(), Some("c2.example"));
+    let mut capture = Capture::default();
+    capture.tcp(Flow::number(0).to("203.0.113.9:8443"), &tls::tls13(&Hello::new(name), 4000)).wait(1);
+    capture.tcp(Flow::number(1).to("203.0.113.9:8443"), &tls::showing(name, &der)).wait(1);
+    capture.tcp(Flow::number(2).to("203.0.113.9:8443"), &tls::resumed(name)).wait(1);
+    capture.tcp(Flow::number(3).to("10.9.9.9:3128"), &tls::after(tls::CONNECT, tls::resumed(None)));
+    let scratch = Scratch::with_capture(&capture.bytes);
+    let key = const_hex::encode(Sha256::digest(Certificate::parse(&der).unwrap().key.info));
+    let by_certificate = ["-", "list", "remembered", "-"];
+    let (by_server, unlisted) = (["list", "list", "list", "-"], ["-", "certificate", "-", "-"]);
+    let cases = [
+        (sha1(&der), by_certificate),
+        (const_hex::encode(Sha256::digest(&der)), by_certificate),
+        (format!("key {key}"), by_certificate),
+        ("203.0.113.9:8443".into(), by_server),
+        ("203.0.113.0/24 client=10.0.0.0/8 expires=2030-01-01".into(), by_server),
+        ("HOST C2.example".into(), by_server),
+        ("host far.example:443".into(), ["-", "certificate", "-", "list"]),
+        ("10.9.9.9".into(), unlisted),
+        ("203.0.113.9:443".into(), unlisted),
+        ("203.0.113.9 expires=2026-01-01".into(), unlisted),
+        (format!("{} client=172.16.0.1", sha1(&der)), unlisted),
+    ];
+    for (entry, bases) in cases {
+        scratch.write("block", format!("{entry} family=\"Night Jar\" # case 7"));
+        let records = scratch.replay(&["--blocklist", "block"]);
+        assert_eq!(column(&records, "basis"), bases, "{entry}");
+        let is_listed = bases.map(|basis| matches!(basis, "list" | "remembered"));
+        assert_eq!(
+            column(&records, "family"),
+            is_listed.map(|is_listed| if is_listed { "Night Jar" } else { "-" })
+        );
+        assert!(column(&records, "score").iter().map(|score| score == "100").eq(is_listed), "{entry}");
+    }
+    assert!(complaint("--blocklist", "c2.example").contains("list:1: a name needs the word host"));
 }

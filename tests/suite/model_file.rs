@@ -81,12 +81,16 @@ fn a_forest_votes_and_traces_by_hand() {
 fn the_cache_is_bounded_and_never_changes_a_result() {
     let engines =
         [0, 16, 32_768].map(|cache_size| Engine::new(Settings { cache_size, ..Settings::default() }).0);
-    let shapes = ["bumblebee", "openssl-typed", "dridex", "sliver"];
+    let shapes = ["trickbot", "openssl-typed", "dridex", "sliver"];
     let leaves: Vec<_> = (0..400).map(|seed| certificates::of_shape(shapes[seed % 4], seed as u64)).collect();
     for (sni, years) in [(None, 0), (Some("other.example.com"), 0), (None, 9)] {
         for der in &leaves {
             let handshake = presenting(sni, &[der]);
-            let seen = Observation { time: Some(START + years * 31_000_000), ..Observation::of(&handshake) };
+            let seen = Observation {
+                time: Some(START + years * 31_000_000),
+                server: Some(([10 + years as u8, 0, 0, 1], 443).into()),
+                ..Observation::of(&handshake)
+            };
             let [uncached, small, large] = engines.each_ref().map(|engine| engine.score(&seen));
             assert_eq!((&uncached, &uncached), (&small, &large));
         }

@@ -1,13 +1,23 @@
 //! What the embedded model must and must not flag.
 
-use crate::{ENGINE, presenting, score};
-use leafscore_core::{DAY, Observation, Reason, Verdict, x509::Certificate};
+use crate::{
+    ENGINE,
+    evidence::{OUTSIDE, at},
+    presenting, score,
+};
+use leafscore_core::{DAY, Level, Observation, Reason, Verdict, x509::Certificate};
 use leafscore_tests::certificates::{SHAPES, mint, of_shape};
-use leafscore_train::shapes::{Context, Disguise, Pools, Tier};
+use leafscore_train::{
+    edits::Edit,
+    evaluate::Rate,
+    shapes::{Disguise, Pools, Tier},
+};
 
 const DRAWS: u64 = 100;
 /// Shapes that stand for whatever people type, and so include the odd unlucky name.
-const OPEN_ENDED: [&str; 10] = [
+const OPEN_ENDED: [&str; 12] = [
+    "improvised-ca",
+    "vendor-ca",
     "appliance",
     "dotnet",
     "go-sample",
@@ -25,15 +35,9 @@ fn seen(der: &[u8], sni: Option<&str>, age: i64) -> Verdict {
     ENGINE.score(&Observation { time, ..Observation::of(&presenting(sni, &[der])) })
 }
 
-/// Brand-new and old, with and without a foreign SNI, as far as the shape's verdict holds there.
-fn scores(shape: &str, context: Context) -> Vec<u8> {
-    let (quiet, suspect) =
-        ([(None, 400), (Some("nas.lan"), 60)], [(None, 0), (Some("other.example.com"), 400)]);
-    let contexts = match context {
-        Context::Any => [quiet, suspect].concat(),
-        Context::Quiet => quiet.into(),
-        Context::Suspect => suspect.into(),
-    };
+/// Brand-new and old, with and without a foreign SNI.
+fn scores(shape: &str) -> Vec<u8> {
+    let contexts = [(None, 400), (Some("nas.lan"), 60), (None, 0), (Some("other.example.com"), 400)];
     let draws = (0..DRAWS).zip(contexts.iter().cycle());
     draws.map(|(seed, &(sni, age))| seen(&of_shape(shape, 1000 + seed), sni, age).score.unwrap()).collect()
 }
@@ -42,7 +46,7 @@ fn scores(shape: &str, context: Context) -> Vec<u8> {
 fn each_shape_gets_its_verdict() {
     let mut failures = Vec::new();
     for shape in &SHAPES.all {
-        let scores = scores(&shape.name, shape.context);
+        let scores = scores(&shape.name);
         let [suspicious, malicious] =
             [50, 90].map(|from| scores.iter().filter(|&&score| score >= from).count());
         let holds = match shape.verdict {
@@ -59,8 +63,56 @@ fn each_shape_gets_its_verdict() {
 }
 
 #[test]
-fn unfilled_prompts_never_page() {
-    assert!(scores("openssl-unfilled", Context::Any).iter().all(|&score| score < 90));
+fn no_ordinary_certificate_pages_for_one_field() {
+    let rng = &mut leafscore_train::rng(7, "planted");
+    let mut paged = Vec::new();
+    for shape in SHAPES.all.iter().filter(|shape| shape.verdict == Tier::Benign) {
+        for (seed, edit) in (0..60).zip(Edit::OF_THE_ORDINARY.iter().cycle()) {
+            let Some(der) = edit.apply(&of_shape(&shape.name, 5000 + seed), &SHAPES, rng) else { continue };
+            let subject = Certificate::parse(&der).unwrap().subject;
+            // A subject that is a tool's name and nothing else is no ordinary one.
+            if subject.attributes.len() > 1 && at(OUTSIDE, None, &der).level() == Level::Malicious {
+                paged.push(format!("{}: {subject}", shape.name));
+            }
+        }
+    }
+    assert!(paged.is_empty(), "{paged:#?}");
+}
+
+#[test]
+fn a_word_that_others_use_too_raises_no_alarm() {
+    let subjects = [
+        "C=US/ST=Texas/L=Austin/O=Brightwave Inc/OU=North America/CN=vpn.brightwave.com",
+        "C=US/ST=Texas/L=North America/O=Brightwave Inc/CN=vpn.brightwave.com",
+        "C=US/O=Brightwave Inc/OU=Operators/CN=noc.brightwave.lan",
+        "C=US/ST=Georgia/L=Atlanta/O=Covenant/OU=IT/CN=intranet",
+        "C=US/O=Mythic/CN=build.mythic.example",
+        "CN=Covenant",
+        "C=US/ST=Washington/L=Redmond/O=Microsoft/OU=Engineering/CN=dev.internal",
+    ];
+    for (subject, library) in subjects
+        .into_iter()
+        .flat_map(|subject| ["openssl-req", "keytool", "go"].map(|library| (subject, library)))
+    {
+        let verdict = score(&mint(&format!("library = '{library}'\ndays = '365'\nsubject = '{subject}'")));
+        assert_eq!(verdict.level(), Level::Benign, "{library} {subject}: {verdict:?}");
+    }
+}
+
+#[test]
+fn one_small_edit_does_not_hide_a_tool() {
+    let rng = &mut leafscore_train::rng(7, "edited");
+    for edit in [Edit::AddSan, Edit::AddKeyUsage, Edit::SuffixCommonName] {
+        let tools = SHAPES.all.iter().filter(|shape| shape.verdict == Tier::Malicious);
+        let draws = tools.flat_map(|shape| (0..10).map(|seed| of_shape(&shape.name, 5000 + seed)));
+        let flagged: Rate = draws
+            .filter_map(|der| edit.apply(&der, &SHAPES, rng))
+            .map(|der| score(&der).score >= Some(50))
+            .collect();
+        assert!(flagged.share() >= 0.95, "{edit:?}: {flagged}");
+    }
+    let renamed = "library = 'bouncycastle-net'\nsubject = 'CN=AsyncRAT Server 2'\nserial = 'top:120'\ndays = 'forever'\nkey = 'rsa4096'";
+    assert_eq!(score(&mint(renamed)).family.as_deref(), Some("AsyncRAT"));
 }
 
 #[test]

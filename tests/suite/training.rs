@@ -2,6 +2,7 @@
 
 use crate::column;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use leafscore_engine::{EMBEDDED_MODEL, FIELDS_MODEL};
 use leafscore_tests::{
     certificates::{SHAPES, mint, of_shape},
     net::Capture,
@@ -41,11 +42,14 @@ fn every_shape_gives_der_that_a_strict_parser_takes() {
 }
 
 #[test]
-fn the_committed_model_is_what_training_gives() {
-    let Some(corpus) = shared("corpus") else { return };
+fn the_committed_models_are_what_training_gives() {
+    let Some(corpus) = shared("corpus").zip(shared("corpus-2")) else { return };
     let scratch = Scratch::default();
-    succeed(scratch.leafscore(&["train", "--output", "model"]).arg(corpus).env("RAYON_NUM_THREADS", "3"));
-    assert!(scratch.read("model") == leafscore_engine::EMBEDDED_MODEL, "retrain, as docs/training.md says");
+    for (options, committed) in [(&[][..], EMBEDDED_MODEL), (&["--fields"], FIELDS_MODEL)] {
+        let mut train = scratch.leafscore(&["train", "--output", "model"]);
+        succeed(train.args(options).args([&corpus.0, &corpus.1]).env("RAYON_NUM_THREADS", "3"));
+        assert!(scratch.read("model") == committed, "retrain, as docs/training.md says");
+    }
 }
 
 #[test]
@@ -66,7 +70,7 @@ fn adding_a_family_is_adding_a_file() {
         "--output",
         "model",
     ]));
-    assert_eq!(column(&scratch.replay(&[]), "verdict"), ["benign"]);
+    assert_eq!(column(&scratch.replay(&[]), "family"), ["-"]);
     assert_eq!(column(&scratch.replay(&["--model", "model"]), "family"), ["Nightjar"]);
 
     let report = text(&succeed(&mut scratch.leafscore(&["evaluate", "ours.jsonl", "--model=model"])).stdout);

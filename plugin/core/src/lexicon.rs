@@ -51,8 +51,10 @@ impl Phrase {
 pub enum ToolWord {
     /// Others use it too, such as `operators`.
     Common,
-    /// Only the tool does, such as `AsyncRAT Server`.
+    /// Only the tool does, such as `Pajfds`.
     Coined,
+    /// Likewise, and it is all that the tool's subject holds, such as `AsyncRAT Server`.
+    WholeName,
 }
 
 /// The stored form.
@@ -117,7 +119,7 @@ impl Lexicon {
             text.as_bytes().first() == Some(&first)
                 && value.as_bytes().split_at_checked(text.len()).is_some_and(|(start, rest)| {
                     start.eq_ignore_ascii_case(text.as_bytes())
-                        && (*word == ToolWord::Coined || !rest.first().is_some_and(u8::is_ascii_alphabetic))
+                        && (*word >= ToolWord::Coined || !rest.first().is_some_and(u8::is_ascii_alphabetic))
                 })
         };
         self.tool_words[field as usize].iter().filter(begins).map(|entry| entry.1).max()

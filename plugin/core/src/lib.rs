@@ -29,6 +29,7 @@ pub use model_file::{MAX_MODEL_BYTES, ModelError};
 pub use observation::{Observation, Target, TargetHost};
 pub use reason::Reason;
 pub use verdict::{Basis, Hidden, Level, Verdict};
+pub use verdict_read::FieldError;
 
 /// Seconds in a day.
 pub const DAY: i64 = 86_400;

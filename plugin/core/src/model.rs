@@ -18,7 +18,7 @@ pub use crate::model_file::StoredModel;
 /// The share of the family forest's trees that must agree before a family is named.
 const CLEAR_FAMILY: u16 = 7_500;
 /// A vendor's CA is far commoner than a C2's, so a bare majority is not enough.
-const IMPROVISED_FROM: u16 = 6_500;
+pub const IMPROVISED_FROM: u16 = 6_500;
 /// A reason is given when it weighs at least this part of the strongest one.
 const MINOR_REASON: i32 = 8;
 
@@ -145,7 +145,7 @@ impl Model {
     }
 
     /// What the forests say of a leaf from [`Self::examine`] in one connection.
-    pub(crate) fn votes(&self, leaf: &Leaf, connection: &Connection<'_>) -> Votes {
+    pub fn votes(&self, leaf: &Leaf, connection: &Connection<'_>) -> Votes {
         if leaf.is_plainly_public {
             return Votes { phishing: leaf.phishing_vote, ..Votes::default() };
         }

@@ -59,6 +59,16 @@ impl StoredModel {
         Ok(Self { id, features, families, thresholds, lexicon, forests, improvised: None })
     }
 
+    /// The feature of every split in every forest.
+    pub fn tested_features(&mut self) -> impl Iterator<Item = &mut u8> {
+        let Forests { suspect, distinctive, phishing, family } = &mut self.forests;
+        let nodes =
+            [suspect, distinctive, phishing, family].into_iter().chain(&mut self.improvised).flatten();
+        nodes.filter_map(
+            |node| if let StoredNode::Split { feature, .. } = node { Some(feature) } else { None },
+        )
+    }
+
     /// Checks the model and lays it out for inference.
     pub fn load(self) -> Result<Model, ModelError> {
         let place =

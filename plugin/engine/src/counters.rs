@@ -9,9 +9,7 @@ macro_rules! counters {
         pub enum Counter { $($variant,)* }
 
         impl Counter {
-            const DECLARED: &[Self] = &[$(Self::$variant,)*];
-            /// Those that the sensors export.
-            pub const ALL: &[Self] = Self::DECLARED.split_at(23).0;
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             pub fn name(self) -> &'static str {
                 [$($name,)*][self as usize]
@@ -72,7 +70,7 @@ impl From<Hidden> for Counter {
 struct Cell(AtomicU64);
 
 #[derive(Default)]
-pub struct Counters([Cell; Counter::DECLARED.len()]);
+pub struct Counters([Cell; Counter::ALL.len()]);
 
 impl Counters {
     pub fn add(&self, counter: Counter, amount: u64) {

@@ -5,18 +5,21 @@
 
 use crate::{
     Error, FeatureSets,
-    evaluate::{Rate, Scores, Table},
+    corpus::{Example, Kind},
+    evaluate::{Place, Rate, Scores, Table, judge_at},
     feature_sets::place,
     fit::{C2_GROWTH, name_features, seal},
     shapes::{Context, Pools, Shapes},
     targets::{Extractor, Target},
     trees::{self, Growth},
 };
-use leafscore_core::{Model, features::Row, forest::StoredNode, model::StoredModel};
+use leafscore_core::{
+    Handshake, Model,
+    features::{self, Input, Row},
+    forest::StoredNode,
+    model::{IMPROVISED_FROM, StoredModel},
+};
 use rayon::prelude::*;
-
-/// Connections drawn for each of the site's certificates.
-const CONTEXTS: usize = 4;
 
 pub struct SiteCertificate {
     pub der: Vec<u8>,
@@ -33,41 +36,38 @@ pub fn adapt(
     let sets = FeatureSets::for_certificates();
     let selection =
         leafscore_core::features::Selection::of(sets.selection().places().chain(before.selection.places()));
-    let extractor = Extractor { lexicon: &before.lexicon, selection: &selection, is_for_logs: false };
-    let of_site = |purpose: &str, count: usize| -> Vec<(Row, bool)> {
-        let mut rng = crate::rng(0, purpose);
-        let copies = site.iter().flat_map(|certificate| std::iter::repeat_n(certificate, count));
-        copies
-            .map(|certificate| {
-                (extractor.row(&certificate.der, Context::Any, &mut rng), certificate.is_malicious)
-            })
-            .collect()
-    };
+    let extractor = Extractor { shapes, lexicon: &before.lexicon, selection: &selection, is_for_logs: false };
+    let mut rng = crate::rng(0, "training");
+    let of_site = site.iter().map(|certificate| {
+        (extractor.row(&certificate.der, Context::Any, &mut rng), certificate.is_malicious)
+    });
+    let new: Vec<(Row, bool)> = of_site
+        .flat_map(|(row, class)| in_every_connection(row, &base).into_iter().map(move |row| (row, class)))
+        .collect();
     let of_shapes = |purpose: &str, share: usize| -> Result<Vec<Target<'_>>, Error> {
         let draw = |shape: &'_ crate::shapes::Shape| {
             (shape.samples / share, crate::rng(0, &format!("{purpose} {}", shape.name)))
         };
         let each = shapes.all.par_iter().map(|shape| {
             let (count, mut rng) = draw(shape);
-            extractor.sampled(shapes, shape, count, &Pools::new(), &mut rng)
+            extractor.sampled(shape, count, &Pools::new(), &mut rng)
         });
         Ok(each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     };
-    let (new, known) = (of_site("training", CONTEXTS), of_shapes("training", 1)?);
+    let known = of_shapes("training", 1)?;
 
-    let forests = base.forests.map(|nodes| {
-        let by_place = |node: &StoredNode| match *node {
-            StoredNode::Split { feature, threshold, value } => StoredNode::Split {
-                feature: place(&base.features[usize::from(feature)]) as u8,
-                threshold,
-                value,
-            },
-            leaf => leaf,
-        };
-        nodes.iter().map(by_place).collect::<Vec<_>>()
-    });
+    let mut stored = base.clone();
+    stored
+        .tested_features()
+        .for_each(|feature| *feature = place(&base.features[usize::from(*feature)]) as u8);
+    // A label holds wherever the certificate is met, so no new branch asks about the connection.
+    let of_certificate: Vec<usize> = sets
+        .c2_places()
+        .into_iter()
+        .filter(|&place| features::all()[place].input <= Input::Encoding)
+        .collect();
     let refine = |forest: &[StoredNode],
-                  features: Vec<usize>,
+                  features: &[usize],
                   new: &[&(Row, bool)],
                   class: fn(&Target<'_>) -> Option<bool>| {
         let old = known.iter().filter_map(|target| Some((&target.row, class(target)?)));
@@ -82,7 +82,7 @@ pub fn adapt(
             &rows,
             &classes,
             new.len(),
-            &features,
+            features,
             Growth { min_leaf: 1, max_depth: usize::MAX, ..C2_GROWTH },
         )
     };
@@ -92,36 +92,75 @@ pub fn adapt(
         !is_malicious && before.forests.phishing.vote(row) >= before.thresholds.phishing
     };
     let flagged: Vec<_> = new.iter().filter(is_taken_for_phishing).collect();
-    let (features, forests) = name_features(leafscore_core::model::Forests {
-        suspect: refine(&forests.suspect, sets.c2_places(), &all, |target| target.suspect),
-        distinctive: refine(&forests.distinctive, sets.c2_places(), &all, |target| target.distinctive),
-        phishing: refine(&forests.phishing, sets.phishing_places(), &flagged, |_| None),
-        family: forests.family,
-    });
-    let mut stored = StoredModel { features, forests, ..base };
+    // A site's own product is then quiet on an outside server too.
+    let looks_improvised = |(row, is_malicious): &&(Row, bool)| {
+        !is_malicious && before.improvised.as_ref().is_some_and(|forest| forest.vote(row) >= IMPROVISED_FROM)
+    };
+    let improvised: Vec<_> = new.iter().filter(looks_improvised).collect();
+    let forests = &mut stored.forests;
+    forests.suspect = refine(&forests.suspect, &of_certificate, &all, |target| target.suspect);
+    forests.distinctive = refine(&forests.distinctive, &of_certificate, &all, |target| target.distinctive);
+    forests.phishing = refine(&forests.phishing, &sets.phishing_places(), &flagged, |_| None);
+    stored.improvised = stored
+        .improvised
+        .map(|forest| refine(&forest, &of_certificate, &improvised, |target| target.improvised));
+    name_features(&mut stored);
     seal(&mut stored, "site")?;
 
     let after = stored.clone().load()?;
-    let method =
-        "The site's own certificates, which the new model was fitted to, and fresh draws from the shapes.";
+    let method = "The site's own certificates, which the new model was fitted to, as `replay` scores them on an inside and on an outside server when no name is asked for; and fresh draws from the shapes, by the forests alone.";
     let mut table = Table::new(
         "Before and after",
         method,
         "Certificates",
         &["Rows", "≥ 90 before", "≥ 90 after", "≥ 50 before", "≥ 50 after"],
     );
-    let (own, fresh) = (of_site("check", 1), of_shapes("check", 4)?);
-    let groups: [(&str, Vec<&Row>); 4] = [
-        ("The site's benign", own.iter().filter(|row| !row.1).map(|row| &row.0).collect()),
-        ("The site's malicious", own.iter().filter(|row| row.1).map(|row| &row.0).collect()),
-        ("Known families", fresh.iter().filter(|t| t.distinctive == Some(true)).map(|t| &t.row).collect()),
-        ("Ordinary programs", fresh.iter().filter(|t| t.suspect == Some(false)).map(|t| &t.row).collect()),
-    ];
-    for (name, rows) in groups {
-        let [old, new] =
-            [&before, &after].map(|model: &Model| Scores(rows.iter().map(|row| model.score(row)).collect()));
+    let mut add = |name: &str, score: &dyn Fn(&Model) -> Scores| {
+        let [old, new] = [&before, &after].map(score);
         let rates: [Rate; 4] = [old.malicious(), new.malicious(), old.suspicious(), new.suspicious()];
-        table.add(name, [rows.len().to_string()].into_iter().chain(rates.map(|rate| rate.to_string())));
+        table.add(name, [old.0.len().to_string()].into_iter().chain(rates.map(|rate| rate.to_string())));
+    };
+    for (label, is_malicious) in [("benign", false), ("malicious", true)] {
+        let example = |certificate: &SiteCertificate| {
+            let handshake =
+                Handshake { chain: [&certificate.der].into_iter().collect(), ..Handshake::default() };
+            Example { kind: Kind::Device, family: None, group: String::new(), handshake, time: None }
+        };
+        let examples: Vec<Example> =
+            site.iter().filter(|each| each.is_malicious == is_malicious).map(example).collect();
+        for (place, ending) in [(Place::Inside, ""), (Place::Outside, ", outside")] {
+            add(&format!("The site's {label}{ending}"), &|model| {
+                Scores(examples.iter().filter_map(|example| judge_at(model, example, place).score).collect())
+            });
+        }
+    }
+    let fresh = of_shapes("check", 4)?;
+    let groups: [(_, fn(&&Target<'_>) -> bool); 2] = [
+        ("Known families", |target| target.distinctive == Some(true)),
+        ("Ordinary programs", |target| target.suspect == Some(false)),
+    ];
+    for (name, belongs) in groups {
+        add(name, &|model| {
+            Scores(fresh.iter().filter(belongs).map(|target| model.score(&target.row)).collect())
+        });
     }
     Ok((stored, table))
+}
+
+/// A row with every value of each feature of the connection that the model tests.
+fn in_every_connection(row: Row, model: &StoredModel) -> Vec<Row> {
+    let features: [(_, &[i16]); 3] = [
+        ("age", &[features::MISSING, 0, 1, 2, 3, 4]),
+        ("sni_foreign", &[0, 1]),
+        ("outside_unnamed", &[0, 1]),
+    ];
+    let tested = features.into_iter().filter(|(name, _)| model.features.iter().any(|tested| tested == name));
+    tested.fold(vec![row], |rows, (name, values)| {
+        let place = place(name);
+        let with = |mut row: Row, value| {
+            row[place] = value;
+            row
+        };
+        rows.into_iter().flat_map(|row| values.iter().map(move |&value| with(row, value))).collect()
+    })
 }

@@ -1,13 +1,13 @@
 //! Draws the connection in which a training certificate is seen.
 //!
 //! In a corpus, whether a row has an SNI, a chain or a date tells its source, and so its label.
-//! Training therefore discards all three and draws them alike for every class.
+//! Training therefore discards all three and draws them, and the server's place, alike for every class.
 
 use crate::{
     Rng,
     shapes::{Context, encode},
 };
-use leafscore_core::{Chain, ClientHello, DAY, Handshake, host::Host, x509::Certificate};
+use leafscore_core::{Chain, ClientHello, DAY, Handshake, evidence::Setting, host::Host, x509::Certificate};
 use rand::{RngExt, seq::IndexedRandom};
 
 /// In days. `None` is a certificate that was not seen in traffic.
@@ -19,7 +19,7 @@ pub fn draw(
     certificate: &Certificate<'_>,
     context: Context,
     rng: &mut Rng,
-) -> (Handshake, Option<i64>) {
+) -> (Handshake, Option<i64>, Setting) {
     let own_name = certificate.host_names().next().map(|name| match name.strip_prefix(b"*") {
         Some(parent) => [b"www", parent].concat(),
         None => name.to_vec(),
@@ -45,7 +45,12 @@ pub fn draw(
         }
         let client = has_hello.then(|| ClientHello { sni, ..ClientHello::default() });
         let time = certificate.not_before.zip(age).map(|(start, days)| start + days * DAY);
-        return (Handshake { client, chain, ..Handshake::default() }, time);
+        let setting = Setting {
+            is_outside: *[None, Some(false), Some(true), Some(true)].choose(rng).unwrap_or(&None),
+            is_named: client.as_ref().map(|hello| hello.sni.is_some()),
+            port: None,
+        };
+        return (Handshake { client, chain, ..Handshake::default() }, time, setting);
     }
 }
 

@@ -3,7 +3,13 @@
 use crate::Error;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::read::MultiGzDecoder;
-use leafscore_core::{Chain, ClientHello, Handshake, host::Host, lexicon::hash_text, x509::Certificate};
+use leafscore_core::{
+    Chain, ClientHello, Handshake,
+    host::Host,
+    lexicon::hash_text,
+    logged::Printed,
+    x509::{Certificate, Field},
+};
 use serde::Deserialize;
 use std::{
     collections::HashSet,
@@ -14,6 +20,7 @@ use std::{
 
 /// Certificates that OpenSSL, keytool and other programs made under model-written names.
 const HOME_MADE: &[u8] = include_bytes!("../data/home-made.jsonl.gz");
+const SCANNED_FOR_EACH_DRESSED: usize = 6;
 const MAX_LINE: u64 = 4 * 1024 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,11 +34,21 @@ pub enum Kind {
     HomeMade,
     Web,
     Tor,
+    /// Public host names from a scan, of which only the fields are known.
+    LongTail,
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] =
-        [Self::PrivateC2, Self::PublicC2, Self::Phishing, Self::Device, Self::HomeMade, Self::Web, Self::Tor];
+    pub const ALL: [Self; 8] = [
+        Self::PrivateC2,
+        Self::PublicC2,
+        Self::Phishing,
+        Self::Device,
+        Self::HomeMade,
+        Self::Web,
+        Self::Tor,
+        Self::LongTail,
+    ];
 
     pub fn title(self) -> &'static str {
         let titles = [
@@ -42,6 +59,7 @@ impl Kind {
             "Home-made",
             "Public web sites",
             "Tor relays",
+            "The long tail of host names",
         ];
         titles[self as usize]
     }
@@ -96,6 +114,8 @@ struct Row {
     family: Option<String>,
     group: Option<String>,
     chain: Option<Vec<String>>,
+    subject: Option<String>,
+    issuer: Option<String>,
     sni: Option<String>,
     ja3: Option<String>,
     observed: Option<String>,
@@ -128,6 +148,32 @@ impl Corpus {
         &self.examples[..self.given]
     }
 
+    /// Takes a benign site of which only the names are known. Each teaches its host name, and some
+    /// are dressed as a public CA would issue them, to set the threshold for phishing.
+    fn add_scanned(&mut self, row: &Row) -> Option<()> {
+        let is = |text: &str, wanted| text.trim().eq_ignore_ascii_case(wanted);
+        (row.chain.is_none() && is(&row.label, "benign") && is(row.kind.as_deref()?, "web")).then_some(())?;
+        let (subject, issuer) = (row.subject.as_deref()?.into(), row.issuer.as_deref()?.into());
+        let logged = Printed { subject, issuer, ..Printed::default() }.parse();
+        let certificate = logged.certificate();
+        let name = certificate.subject.get(Field::CommonName)?;
+        let host = Host::new(name.as_bytes());
+        let group = row.group.clone().unwrap_or_else(|| host.split().domain.into());
+        if fold(name, 0, SCANNED_FOR_EACH_DRESSED) == 0 {
+            let chain = Chain::from_iter([crate::shapes::encode::publicly_issued(&certificate, name)?]);
+            let handshake = Handshake { chain, ..Handshake::default() };
+            self.examples.push(Example {
+                kind: Kind::LongTail,
+                family: None,
+                group: group.clone(),
+                handshake,
+                time: None,
+            });
+        }
+        self.names.extend(host.is_public().then_some(LabelledName { host, is_phishing: false, group }));
+        Some(())
+    }
+
     fn read(&mut self, name: &str, input: impl Read) -> Result<(), Error> {
         let lower = name.to_ascii_lowercase();
         let input: Box<dyn Read> =
@@ -152,9 +198,13 @@ impl Corpus {
             if is_names {
                 self.names.extend(parse_name(line));
             } else if !line.trim().is_empty() {
-                match parse_example(line).map_err(fail)? {
-                    Some(example) => self.examples.push(example),
-                    None => self.passed_over += 1,
+                let row: Row = serde_json::from_str(line)
+                    .map_err(|error| fail(format!("not a labelled certificate: {error}")))?;
+                if self.add_scanned(&row).is_none() {
+                    match parse_example(row).map_err(fail)? {
+                        Some(example) => self.examples.push(example),
+                        None => self.passed_over += 1,
+                    }
                 }
             }
         }
@@ -200,9 +250,7 @@ fn parse_name(line: &str) -> Option<LabelledName> {
     (group != "cloudflaressl.com").then_some(LabelledName { host, is_phishing, group })
 }
 
-fn parse_example(line: &str) -> Result<Option<Example>, String> {
-    let row: Row =
-        serde_json::from_str(line).map_err(|error| format!("not a labelled certificate: {error}"))?;
+fn parse_example(row: Row) -> Result<Option<Example>, String> {
     let lower = |text: &Option<String>| text.as_deref().unwrap_or_default().trim().to_ascii_lowercase();
     let (label, kind, issued_by) = (lower(&Some(row.label)), lower(&row.kind), lower(&row.issued_by));
     let Some(chain) = row.chain.filter(|_| label != "unlabelled") else { return Ok(None) };

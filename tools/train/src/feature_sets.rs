@@ -1,8 +1,12 @@
 //! The features that each forest may use, from `data/features.toml`.
 
+use crate::targets::SIGNS;
 use leafscore_core::features::{self, Selection};
 use serde::Deserialize;
 use std::collections::BTreeMap;
+
+/// The group that only shapes with a `context` have any use for.
+pub(crate) const OF_CONTEXTS: &str = "age and SNI";
 
 /// Feature names in named groups, which `evaluate` leaves out one at a time.
 type Groups = BTreeMap<String, Vec<String>>;
@@ -11,16 +15,10 @@ type Groups = BTreeMap<String, Vec<String>>;
 pub struct FeatureSets {
     pub c2: Groups,
     pub phishing: Groups,
-    logs: ForLogs,
+    improvised: Vec<String>,
+    phishing_in_logs: Vec<String>,
     #[serde(skip)]
     pub is_for_logs: bool,
-}
-
-#[derive(Clone, Deserialize)]
-struct ForLogs {
-    without_groups: Vec<String>,
-    without_features: Vec<String>,
-    phishing: Vec<String>,
 }
 
 impl FeatureSets {
@@ -29,32 +27,39 @@ impl FeatureSets {
     }
 
     pub fn for_logs() -> Self {
-        let Self { mut c2, mut phishing, logs, .. } = Self::for_certificates();
-        c2.retain(|group, _| !logs.without_groups.contains(group));
-        for names in c2.values_mut().chain(phishing.values_mut()) {
-            names.retain(|name| !logs.without_features.contains(name));
+        let mut sets = Self { is_for_logs: true, ..Self::for_certificates() };
+        sets.phishing.insert("issuer".into(), sets.phishing_in_logs.clone());
+        for names in sets.c2.values_mut().chain(sets.phishing.values_mut()).chain([&mut sets.improvised]) {
+            names.retain(|name| features::all()[place(name)].input.is_logged());
         }
-        phishing.insert("issuer".into(), logs.phishing.clone());
-        Self { c2, phishing, logs, is_for_logs: true }
+        sets.c2.retain(|_, names| !names.is_empty());
+        sets
     }
 
     pub fn c2_places(&self) -> Vec<usize> {
         self.c2.values().flatten().map(|name| place(name)).collect()
     }
 
+    /// Only a page may depend on the setting: the combiner adds it to lower scores.
+    pub fn suspect_places(&self) -> Vec<usize> {
+        self.c2_places()
+            .into_iter()
+            .filter(|&place| features::all()[place].input != features::Input::Setting)
+            .collect()
+    }
+
     pub fn phishing_places(&self) -> Vec<usize> {
         self.phishing.values().flatten().map(|name| place(name)).collect()
     }
 
-    /// With the features that decide what a real row teaches.
+    pub fn improvised_places(&self) -> Vec<usize> {
+        self.improvised.iter().map(|name| place(name)).collect()
+    }
+
     pub(crate) fn selection(&self) -> Selection {
         Selection::of(
-            [
-                self.c2_places(),
-                self.phishing_places(),
-                ["unfilled_values", "tutorial_values"].map(place).into(),
-            ]
-            .concat(),
+            [self.c2_places(), self.phishing_places(), self.improvised_places(), SIGNS.map(place).into()]
+                .concat(),
         )
     }
 }

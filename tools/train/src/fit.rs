@@ -3,16 +3,18 @@
 use crate::{
     Error,
     corpus::{Corpus, Example, fold},
-    feature_sets::FeatureSets,
+    feature_sets::{FeatureSets, OF_CONTEXTS},
     lexicon::{self, Lesson},
-    shapes::Shapes,
+    shapes::{Context, Shapes},
     targets::{Extractor, Target},
     thresholds,
     trees::{self, Grown, Growth},
 };
 use leafscore_core::{
-    MAX_MODEL_BYTES, Model, ModelError, features,
-    forest::{CERTAIN, StoredNode},
+    MAX_MODEL_BYTES, Model, ModelError,
+    evidence::Setting,
+    features::{self, Connection},
+    forest::CERTAIN,
     model::{Forests, StoredModel, Votes},
 };
 use rand::RngExt;
@@ -28,6 +30,9 @@ pub const C2_GROWTH: Growth =
     Growth { trees: 48, features_tried: 20, min_leaf: 2, max_depth: 40, elects: false };
 const PHISHING_GROWTH: Growth =
     Growth { trees: 24, features_tried: 5, min_leaf: 15, max_depth: 8, elects: false };
+/// Every feature is tried, so that each tree begins by setting the self-signed apart.
+pub const IMPROVISED_GROWTH: Growth =
+    Growth { trees: 16, features_tried: usize::MAX, min_leaf: 8, max_depth: 20, elects: false };
 const FAMILY_GROWTH: Growth =
     Growth { trees: 16, features_tried: 12, min_leaf: 3, max_depth: 40, elects: true };
 
@@ -115,7 +120,11 @@ impl<'a> Trainer<'a> {
     /// The forests and tables, with every threshold at one half.
     pub fn fit(&self) -> Result<Fitted, Error> {
         let targets = self.matrix()?;
-        let (c2, phishing) = (self.features.c2_places(), self.features.phishing_places());
+        let mut sets = self.features.clone();
+        if self.shapes.all.iter().all(|shape| shape.context == Context::Any) {
+            sets.c2.remove(OF_CONTEXTS);
+        }
+        let (c2, anywhere, phishing) = (sets.c2_places(), sets.suspect_places(), sets.phishing_places());
         let families: Vec<&str> =
             targets.iter().filter_map(|t| t.family).collect::<BTreeSet<_>>().into_iter().collect();
         if families.len() > usize::from(u8::MAX) {
@@ -127,29 +136,33 @@ impl<'a> Trainer<'a> {
             trees::grow(&rows, &classes, features, growth, self.seed)
         };
         let grown = Forests {
-            suspect: grow(&c2, C2_GROWTH, &|_, t| t.suspect.map(u8::from)),
+            suspect: grow(&anywhere, C2_GROWTH, &|_, t| t.suspect.map(u8::from)),
             distinctive: grow(&c2, C2_GROWTH, &|_, t| t.distinctive.map(u8::from)),
             phishing: grow(&phishing, PHISHING_GROWTH, &|_, t| t.phishing.map(u8::from)),
-            family: grow(&c2, FAMILY_GROWTH, &|at, t| match t.family {
+            family: grow(&anywhere, FAMILY_GROWTH, &|at, t| match t.family {
                 Some(family) => {
                     families.iter().position(|known| *known == family).map(|class| class as u8 + 1)
                 }
-                None => (t.suspect? || at % BENIGN_ROWS_PER_FAMILY_ROW == 0).then_some(0),
+                None => (t.suspect? && t.distinctive == Some(false) || at % BENIGN_ROWS_PER_FAMILY_ROW == 0)
+                    .then_some(0),
             }),
         };
 
-        let (features, forests) = name_features(grown.map(|forest| forest.nodes.clone()));
+        let improvised =
+            grow(&sets.improvised_places(), IMPROVISED_GROWTH, &|_, t| t.improvised.map(u8::from));
+
         let half = CERTAIN / 2;
         let lessons: Vec<&Lesson> = self.lessons.iter().map(AsRef::as_ref).collect();
-        let stored = StoredModel {
+        let mut stored = StoredModel {
             id: if self.features.is_for_logs { crate::logged::MODEL_PREFIX } else { "uncalibrated" }.into(),
-            features,
+            features: Vec::new(),
             families: families.iter().map(|&family| family.into()).collect(),
             thresholds: Votes { suspect: half, distinctive: half, phishing: half },
             lexicon: lexicon::learn(&lessons, &self.shapes.phrases(), self.seed).tables().clone(),
-            forests,
-            improvised: None,
+            forests: grown.map(|forest| forest.nodes.clone()),
+            improvised: Some(improvised.nodes),
         };
+        name_features(&mut stored);
         Ok(Fitted { stored, importance: grown.map(|forest| forest.importance.clone()) })
     }
 
@@ -167,6 +180,7 @@ impl<'a> Trainer<'a> {
                 .partition(|lesson| fold(&lesson.group, split, FOLDS) == part);
             let lexicon = lexicon::learn(&outside, &phrases, self.seed);
             let extractor = Extractor {
+                shapes: &self.shapes,
                 lexicon: &lexicon,
                 selection: &selection,
                 is_for_logs: self.features.is_for_logs,
@@ -179,13 +193,7 @@ impl<'a> Trainer<'a> {
             let real = lexicon::real_pools(&inside, &lexicon);
             for shape in &self.shapes.all {
                 let mut rng = crate::rng(self.seed, &format!("{} {part}", shape.name));
-                targets.extend(extractor.sampled(
-                    &self.shapes,
-                    shape,
-                    shape.samples.div_ceil(FOLDS),
-                    &real,
-                    &mut rng,
-                )?);
+                targets.extend(extractor.sampled(shape, shape.samples.div_ceil(FOLDS), &real, &mut rng)?);
             }
             Ok(targets)
         };
@@ -195,21 +203,15 @@ impl<'a> Trainer<'a> {
     }
 }
 
-/// Renumbers the trees' features by first use, and gives the names to go with the numbers.
-pub fn name_features(forests: Forests<Vec<StoredNode>>) -> (Vec<String>, Forests<Vec<StoredNode>>) {
+/// Renumbers the trees' features, from their places in a row to the order of first use, and names them.
+pub fn name_features(stored: &mut StoredModel) {
     let mut used = Vec::new();
-    let forests = forests.map(|nodes| {
-        let mut nodes = nodes.clone();
-        for node in &mut nodes {
-            if let StoredNode::Split { feature, .. } = node {
-                let place = used.iter().position(|known| known == feature).unwrap_or(used.len());
-                used.extend((place == used.len()).then_some(*feature));
-                *feature = place as u8;
-            }
-        }
-        nodes
-    });
-    (used.iter().map(|&place| features::all()[usize::from(place)].name.into()).collect(), forests)
+    for feature in stored.tested_features() {
+        let place = used.iter().position(|known| known == feature).unwrap_or(used.len());
+        used.extend((place == used.len()).then_some(*feature));
+        *feature = place as u8;
+    }
+    stored.features = used.iter().map(|&place| features::all()[usize::from(place)].name.into()).collect();
 }
 
 /// Gives a model its identifier, and checks that it fits.
@@ -218,10 +220,18 @@ pub fn seal(stored: &mut StoredModel, prefix: &str) -> Result<(), Error> {
     if stored.to_bytes().len() > MAX_MODEL_BYTES { Err(ModelError::TooLarge.into()) } else { Ok(()) }
 }
 
-/// What each forest says of an example, in the connection in which it was seen.
+/// What each forest says of an example, in the setting that is worst for it.
 fn votes(model: &Model, example: &Example, is_for_logs: bool) -> Votes {
     let leaf = crate::logged::examine(model, example.der(), &example.certificate(), is_for_logs);
-    let row = leaf.row_in(&example.handshake, example.time, &model.selection);
-    let Forests { suspect, distinctive, phishing, .. } = &model.forests;
-    Votes { suspect: suspect.vote(&row), distinctive: distinctive.vote(&row), phishing: phishing.vote(&row) }
+    let setting = Setting { is_outside: Some(true), is_named: Some(false), port: None };
+    let connection =
+        Connection { leaf: Some(&leaf), handshake: &example.handshake, time: example.time, setting };
+    let votes = model.votes(&leaf, &connection);
+    // The threshold that decides whether this forest is asked is not yet set.
+    let distinctive = if votes.suspect > 0 {
+        model.forests.distinctive.vote(&leaf.row_with(&connection, &model.selection))
+    } else {
+        0
+    };
+    Votes { distinctive, ..votes }
 }

@@ -3,6 +3,7 @@
 pub mod adapt;
 mod context;
 pub mod corpus;
+pub mod edits;
 pub mod evaluate;
 mod feature_sets;
 mod fit;

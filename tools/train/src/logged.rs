@@ -13,14 +13,14 @@ pub const MODEL_PREFIX: &str = "fields";
 
 /// Drops what some logs lack, so that a forest learns to do without it.
 pub(crate) fn with_gaps(mut logged: Logged, rng: &mut Rng) -> Logged {
-    let gaps = rng.random_range(0..8);
-    if gaps >= 4 {
+    let gaps = rng.random_range(0..12);
+    if gaps >= 7 {
         logged.serial = None;
     }
-    if gaps == 6 {
+    if matches!(gaps, 6 | 9 | 10) {
         (logged.not_before, logged.not_after) = (None, None);
     }
-    if gaps == 7 {
+    if gaps == 11 {
         logged.has_whole_names = false;
         for name in [&mut logged.subject, &mut logged.issuer] {
             name.retain(|(field, _)| {

@@ -35,7 +35,7 @@ pub(super) fn home_made_outside(handshake: &Handshake, setting: Setting) -> Opti
 }
 
 pub(super) fn findings(flight: &Flight) -> impl Iterator<Item = String> {
-    let key = flight.key.map(|key| format!(" with a {} key", key.code())).unwrap_or_default();
+    let key = flight.key.map(|key| format!(" ({})", key.code())).unwrap_or_default();
     let size = flight.size.map(|size| {
         let size = match size {
             CertificateSize::Exact(bytes) => thousands(bytes.into()),

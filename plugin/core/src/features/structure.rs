@@ -15,6 +15,8 @@ features! { CERTIFICATE: Certificate, Leafscore, |c|
     empty_issuer, Names, EmptyIssuer, "The issuer has no value at all." => c.issuer.values().all(|(_, value)| value.is_empty());
     empty_values, Names, EmptyFields, "Subject attributes of length zero." =>
         c.subject.values().filter(|(_, value)| value.is_empty()).count();
+    empty_fields, Names, EmptyFields, "Subject attributes of length zero, apart from the email address and rare ones." =>
+        c.subject.values().filter(|(field, value)| *field < Email && value.is_empty()).count();
     has_street, WholeNames, NameLayout, "The subject has a street address." => c.subject.has(Street);
     has_email, WholeNames, NameLayout, "The subject has an email address." => c.subject.has(Email);
     subject_first, WholeNames, NameLayout, "The subject's first attribute: 0 C, 1 ST, 2 L, 3 street, 4 postal code, 5 O, 6 OU, 7 CN, 8 email, 9 other." =>

@@ -53,7 +53,9 @@ features! { CERTIFICATE: Certificate, Leafscore, |c|
     tool_fields, Names, ToolWords, "Values of either name that begin with what an attack tool writes in that very field." =>
         c.all_values().filter_map(|(field, value)| c.lexicon.tool_word(field, value)).count();
     tool_names, Names, ToolWords, "Those of `tool_fields` that no ordinary name would hold." =>
-        c.all_values().filter(|(field, value)| c.lexicon.tool_word(*field, value) == Some(ToolWord::Coined)).count();
+        c.all_values().filter(|(field, value)| c.lexicon.tool_word(*field, value) >= Some(ToolWord::Coined)).count();
+    tool_whole_name, Names, ToolWords, "The subject is one value, which is an attack tool's whole name." =>
+        matches!(&c.subject.attributes[..], [only] if c.lexicon.tool_word(only.field, &only.value) == Some(ToolWord::WholeName));
     unfilled_values, Names, UnfilledPrompts, "Subject values that are the default of an OpenSSL prompt." => phrases(c, Phrase::Unfilled);
     tutorial_values, Names, TutorialName, "Subject values from a tutorial that malware copied." => phrases(c, Phrase::Tutorial);
     brand_organization, Names, FamousBrand, "The O or CN starts with a much-imitated brand." =>

@@ -1,23 +1,26 @@
 //! Measures what training makes, on certificates that it did not see.
 
+mod judging;
 mod papers;
 mod report;
 
+pub use judging::{Place, judge_at, measure};
 pub use report::{Rate, SCORE_COLUMNS, Scores, Table, area_under_curve};
 
 use crate::{
     Error, Trainer, context,
     corpus::{Example, Kind, fold},
     fit::Fitted,
-    logged,
     shapes::{Disguise, Pools, Shape, Tier},
 };
+use judging::{by_kind, of_kinds, scores};
 use leafscore_core::{Chain, Model, Verdict, features, model::Votes, x509::Certificate};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Fresh certificates drawn from each shape.
 const DRAWS: usize = 100;
+const FAMILY_GROUPS: usize = 8;
 const SUMMARY_COLUMNS: [&str; 7] = [
     "Private C2 ≥ 90",
     "Private C2 ≥ 50",
@@ -39,8 +42,6 @@ pub const SECTIONS: [&str; 9] = [
     "features-left-out",
     "papers",
 ];
-
-type Judged<'a> = Vec<(&'a Example, Verdict)>;
 
 pub struct Evaluation<'a> {
     trainer: Trainer<'a>,
@@ -75,12 +76,15 @@ impl<'a> Evaluation<'a> {
     }
 
     fn thresholds(&self) -> Result<Vec<Table>, Error> {
-        let judged = judge_folds(self.trainer.cross_validate("evaluation", Trainer::train)?);
+        let folds = self.trainer.cross_validate("evaluation", Trainer::train)?;
+        let judged: Vec<_> = of_kinds(&folds, &[Kind::PrivateC2])
+            .map(|(example, model)| (example, judge_at(model, example, Place::Inside)))
+            .collect();
         let method = "Five-fold cross-validation by group. Each fold sets its thresholds on its own training rows. A C2 \
-                      group is a whole family, so its real rows are unseen, but its shape is known.";
+                      group is a whole family, so its real rows are unseen, but its shape is known. A row without an SNI counts as asked for without a name, and no signature is checked.";
         let mut families = Table::new(
             "Real private C2, by family",
-            "The same folds. The last column counts verdicts that name another family than the row's label.",
+            "The same folds, on an inside server. The last column counts verdicts that name another family than the row's label.",
             "Family",
             &[&SCORE_COLUMNS[..], &["Named", "Misnamed"]].concat(),
         );
@@ -93,7 +97,7 @@ impl<'a> Evaluation<'a> {
         );
         let (mut by_family, mut by_level) =
             (BTreeMap::<_, Vec<&Verdict>>::new(), BTreeMap::<_, Scores>::new());
-        for (example, verdict) in judged.iter().filter(|row| row.0.kind == Kind::PrivateC2) {
+        for (example, verdict) in &judged {
             by_family.entry(example.family.as_deref().unwrap_or("unknown")).or_default().push(verdict);
             let shapes = || {
                 self.trainer
@@ -121,23 +125,33 @@ impl<'a> Evaluation<'a> {
             );
         }
         by_level.iter().for_each(|(level, scores)| levels.add(level, scores.cells()));
-        Ok(vec![by_kind("Real certificates", method, &judged), families, levels])
+        Ok(vec![
+            by_kind("Real certificates", method, &folds),
+            judging::edited(&folds, &self.trainer.shapes, self.trainer.seed),
+            families,
+            levels,
+        ])
     }
 
     fn shapes(&self) -> Result<Table, Error> {
         let mut groups = BTreeMap::<_, Scores>::new();
         for shape in &self.trainer.shapes.all {
             let name = format!("{:?}, evidence: {}", shape.verdict, shape.evidence);
-            groups.entry(name).or_default().0.extend(self.draw(&self.model, shape, Disguise::None)?);
+            groups.entry(name).or_default().0.extend(self.draw(
+                &self.model,
+                shape,
+                Disguise::None,
+                Place::Inside,
+            )?);
         }
-        let method = "Fresh draws from the shapes that the model was trained on. This shows that it learned them, not that they are right.";
+        let method = "Fresh draws from the shapes that the model was trained on, on an inside server. This shows that it learned them, not that they are right.";
         let mut table = Table::new("Sampled certificates", method, "Intended verdict", &SCORE_COLUMNS);
         groups.iter().for_each(|(name, scores)| table.add(name, scores.cells()));
         Ok(table)
     }
 
     fn disguises(&self) -> Result<Table, Error> {
-        let method = "Fresh draws from the malicious shapes, each shape weighing the same. A forged issuer comes with a \
+        let method = "Fresh draws from the malicious shapes, each shape weighing the same, on an inside server. A forged issuer comes with a \
                       second certificate whose subject is that name.";
         let mut table = Table::new("When the operator edits the template", method, "Change", &SCORE_COLUMNS);
         for (name, disguise) in [
@@ -145,47 +159,71 @@ impl<'a> Evaluation<'a> {
             ("Every fixed word replaced by an ordinary one", Disguise::Reworded),
             ("A public CA's name as issuer", Disguise::ForgedIssuer),
         ] {
-            table.add(name, self.draw_malicious(&self.model, disguise, |_| true)?.cells());
+            table.add(name, self.draw_malicious(&self.model, disguise, Place::Inside, |_| true)?.cells());
         }
         Ok(table)
     }
 
     fn families_left_out(&self) -> Result<Table, Error> {
-        let families: BTreeSet<&String> = self
+        let shaped = self
             .trainer
             .shapes
             .all
             .iter()
             .filter(|shape| shape.verdict == Tier::Malicious)
-            .filter_map(|shape| shape.family.as_ref())
-            .collect();
-        let leave_out = |family: &&String| {
-            let is_family = |name: &Option<String>| name.as_ref() == Some(*family);
+            .map(|shape| &shape.family);
+        let real = self.trainer.examples.iter().copied().filter(|example| example.kind == Kind::PrivateC2);
+        let families: BTreeSet<&String> =
+            shaped.chain(real.clone().map(|example| &example.family)).flatten().collect();
+        let families: Vec<&String> = families.into_iter().collect();
+        // Each group takes every eighth family, so that one model serves several.
+        let leave_out = |group: usize| {
+            let left_out: Vec<&String> =
+                families.iter().copied().skip(group).step_by(FAMILY_GROUPS).collect();
+            let is_kept = |name: &Option<String>| name.as_ref().is_none_or(|name| !left_out.contains(&name));
             let mut trainer = self.trainer.clone();
-            trainer.examples.retain(|example| !is_family(&example.family));
-            trainer.shapes.all.retain(|shape| !is_family(&shape.family));
+            trainer.examples.retain(|example| is_kept(&example.family));
+            trainer.shapes.retain(|shape| is_kept(&shape.family));
             let model = self.refit(&trainer)?.stored.load()?;
-            let real =
-                self.trainer.examples.iter().filter(|e| e.kind == Kind::PrivateC2 && is_family(&e.family));
-            let real = Scores(real.filter_map(|example| judge(&model, example).score).collect());
-            Ok((self.draw_malicious(&model, Disguise::None, |shape| is_family(&shape.family))?, real))
+            let mut results = Vec::new();
+            for family in left_out {
+                let is_family = |name: &Option<String>| name.as_ref() == Some(family);
+                let sampled = |place| {
+                    self.draw_malicious(&model, Disguise::None, place, |shape| is_family(&shape.family))
+                };
+                let real = |place| {
+                    let rows = real.clone().filter(|example| is_family(&example.family));
+                    Scores(rows.filter_map(|example| judge_at(&model, example, place).score).collect())
+                };
+                results.push((family, [sampled(Place::Outside)?, real(Place::Outside), real(Place::Inside)]));
+            }
+            Ok(results)
         };
-        let results: Vec<(Scores, Scores)> =
-            families.par_iter().map(leave_out).collect::<Result<_, Error>>()?;
+        let groups: Vec<Vec<_>> =
+            (0..FAMILY_GROUPS).into_par_iter().map(leave_out).collect::<Result<_, Error>>()?;
         let mut table = Table::new(
             "A family that training never saw",
-            "The family's shapes, words and real rows are all left out. Related families stay in.",
+            "The family's shapes, words and real rows are all left out, with those of an eighth of all families. Related \
+             families may stay in. The server is outside, but for the last column.",
             "Family",
-            &["Sampled ≥ 90", "Sampled ≥ 50", "Real ≥ 90", "Real ≥ 50"],
+            &["Sampled ≥ 90", "Sampled ≥ 50", "Real ≥ 90", "Real ≥ 50", "Real, inside ≥ 50"],
         );
-        let cells = |(a, b): &(Scores, Scores)| {
-            [a.malicious(), a.suspicious(), b.malicious(), b.suspicious()].map(|rate| rate.to_string())
+        let cells = |[sampled, real, inside]: &[Scores; 3]| {
+            [
+                sampled.malicious(),
+                sampled.suspicious(),
+                real.malicious(),
+                real.suspicious(),
+                inside.suspicious(),
+            ]
+            .map(|rate| rate.to_string())
         };
-        let mut all = (Scores::default(), Scores::default());
-        for (family, result) in families.iter().zip(&results) {
-            table.add(family, cells(result));
-            all.0.0.extend(&result.0.0[..DRAWS]);
-            all.1.0.extend(&result.1.0);
+        let mut all: [Scores; 3] = Default::default();
+        for (family, result) in groups.into_iter().flatten().collect::<BTreeMap<_, _>>() {
+            table.add(family, cells(&result));
+            all.iter_mut()
+                .zip(result)
+                .for_each(|(all, scores)| all.0.extend(scores.0.into_iter().take(DRAWS)));
         }
         table.add("All", cells(&all));
         Ok(table)
@@ -205,7 +243,7 @@ impl<'a> Evaluation<'a> {
             "Tested on certificates issued from {date} on, and trained on the groups that have none of those. Shapes and \
              host-name lists carry no date and stay in."
         );
-        Ok(by_kind("From old to new", &method, &judge_folds(vec![(newer, model)])))
+        Ok(by_kind("From old to new", &method, &[(newer, model)]))
     }
 
     fn learning_curve(&self) -> Result<Table, Error> {
@@ -221,7 +259,7 @@ impl<'a> Evaluation<'a> {
         }
         let without_shapes = self.summary(|trainer| {
             let mut trainer = trainer.clone();
-            trainer.shapes.all.clear();
+            trainer.shapes.retain(|_| false);
             trainer
         })?;
         table.add("Real rows only", without_shapes);
@@ -269,17 +307,17 @@ impl<'a> Evaluation<'a> {
     /// Cells for [`SUMMARY_COLUMNS`], with each fold's trainer altered.
     fn summary(&self, alter: impl Fn(&Trainer<'a>) -> Trainer<'a> + Sync) -> Result<[String; 7], Error> {
         let folds = self.trainer.cross_validate("evaluation", |trainer| self.refit(&alter(trainer)))?;
-        let sampled = self.draw_malicious(&folds[0].1, Disguise::None, |_| true)?;
-        let judged = judge_folds(folds);
-        let c2 = scores(&judged, &[Kind::PrivateC2]);
+        let sampled = self.draw_malicious(&folds[0].1, Disguise::None, Place::Inside, |_| true)?;
+        let scores = |kinds| scores(&folds, kinds, Place::Inside);
+        let c2 = scores(&[Kind::PrivateC2]);
         let rates = [
             c2.malicious(),
             c2.suspicious(),
-            scores(&judged, &[Kind::Phishing]).suspicious(),
+            scores(&[Kind::Phishing]).suspicious(),
             sampled.malicious(),
-            scores(&judged, &[Kind::Device, Kind::HomeMade, Kind::Web, Kind::Tor]).malicious(),
-            scores(&judged, &[Kind::Device, Kind::HomeMade]).suspicious(),
-            scores(&judged, &[Kind::Web]).suspicious(),
+            scores(&[Kind::Device, Kind::HomeMade, Kind::Web, Kind::Tor]).malicious(),
+            scores(&[Kind::Device, Kind::HomeMade]).suspicious(),
+            scores(&[Kind::Web]).suspicious(),
         ];
         Ok(rates.map(|rate| rate.to_string()))
     }
@@ -295,69 +333,32 @@ impl<'a> Evaluation<'a> {
         &self,
         model: &Model,
         disguise: Disguise,
+        place: Place,
         wanted: impl Fn(&Shape) -> bool,
     ) -> Result<Scores, Error> {
         let mut scores = Scores::default();
         for shape in
             self.trainer.shapes.all.iter().filter(|shape| shape.verdict == Tier::Malicious && wanted(shape))
         {
-            scores.0.extend(self.draw(model, shape, disguise)?);
+            scores.0.extend(self.draw(model, shape, disguise, place)?);
         }
         Ok(scores)
     }
 
-    fn draw(&self, model: &Model, shape: &Shape, disguise: Disguise) -> Result<Vec<u8>, Error> {
+    fn draw(&self, model: &Model, shape: &Shape, disguise: Disguise, place: Place) -> Result<Vec<u8>, Error> {
         let mut rng = crate::rng(self.trainer.seed, &format!("evaluation of {}", shape.name));
         let one = |_| {
             let der = self.trainer.shapes.sample_with(shape, disguise, &Pools::new(), &mut rng);
             let der = der.map_err(|problem| Error::at(&shape.name, problem))?;
             let certificate = Certificate::parse(&der).unwrap_or_default();
-            let (mut handshake, time) = context::draw(&der, &certificate, shape.context, &mut rng);
+            let (mut handshake, time, _) = context::draw(&der, &certificate, shape.context, &mut rng);
             if disguise == Disguise::ForgedIssuer {
                 handshake.chain = Chain::from_iter([&der, &context::parent_of(&certificate)]);
             }
-            Ok(model
-                .judge(&logged::examine(model, &der, &certificate, is_for_logs(model)), &handshake, time)
-                .score
-                .unwrap_or(0))
+            let example =
+                Example { kind: Kind::PrivateC2, family: None, group: String::new(), handshake, time };
+            Ok(judge_at(model, &example, place).score.unwrap_or(0))
         };
         (0..DRAWS).map(one).collect()
     }
-}
-
-/// How a finished model does on examples, such as a user's own.
-pub fn measure(model: Model, examples: &[Example]) -> Table {
-    let method = format!("The model {} as it is. Rows that it was trained on flatter it.", model.id);
-    by_kind("Labelled certificates", &method, &judge_folds(vec![(examples.iter().collect(), model)]))
-}
-
-pub fn judge(model: &Model, example: &Example) -> Verdict {
-    let leaf = logged::examine(model, example.der(), &example.certificate(), is_for_logs(model));
-    model.judge(&leaf, &example.handshake, example.time)
-}
-
-fn is_for_logs(model: &Model) -> bool {
-    model.id.starts_with(logged::MODEL_PREFIX)
-}
-
-fn judge_folds(folds: Vec<(Vec<&Example>, Model)>) -> Judged<'_> {
-    folds
-        .iter()
-        .flat_map(|(examples, model)| examples.iter().map(|&example| (example, judge(model, example))))
-        .collect()
-}
-
-fn scores(judged: &Judged<'_>, kinds: &[Kind]) -> Scores {
-    Scores(judged.iter().filter(|row| kinds.contains(&row.0.kind)).filter_map(|row| row.1.score).collect())
-}
-
-fn by_kind(title: &'static str, method: &str, judged: &Judged<'_>) -> Table {
-    let mut table = Table::new(title, method, "Certificates", &SCORE_COLUMNS);
-    for kind in Kind::ALL {
-        let scores = scores(judged, &[kind]);
-        table.add(kind.title(), scores.cells());
-        let flagged = |from: u8| scores.0.iter().map(|&score| score >= from).collect::<Rate>().share();
-        table.curves.push((kind.title(), (0..=100).map(flagged).collect()));
-    }
-    table
 }

@@ -3,7 +3,10 @@
 
 use super::template::Attributes;
 use crate::Rng;
-use leafscore_core::x509::{Extension, Field, der};
+use leafscore_core::{
+    DAY,
+    x509::{Certificate, Extension, Field, der},
+};
 use rand::RngExt;
 use std::net::IpAddr;
 
@@ -11,6 +14,7 @@ const PKCS1: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x01";
 const X9_62: &[u8] = b"\x2a\x86\x48\xce\x3d";
 const ED25519: &[u8] = b"\x2b\x65\x70";
 const ML_DSA_65: &[u8] = b"\x60\x86\x48\x01\x65\x03\x04\x03\x12";
+const BMP_STRING: u8 = 0x1e;
 const NULL: &[u8] = b"\x05\x00";
 const TRUE: &[u8] = b"\x01\x01\xff";
 const KEY_USAGES: [&str; 7] = ["DS", "NR", "KE", "DE", "KA", "CS", "CRL"];
@@ -59,7 +63,7 @@ pub fn time(seconds: i64) -> Result<Vec<u8>, String> {
 }
 
 pub fn name(attributes: &Attributes, strings: &str) -> Result<Vec<u8>, String> {
-    let mut sets = Vec::new();
+    let mut typed = Vec::new();
     for (label, value) in attributes {
         let known = Field::KNOWN.iter().find(|known| known.1.eq_ignore_ascii_case(label));
         let identifier = match label.as_str() {
@@ -70,16 +74,28 @@ pub fn name(attributes: &Attributes, strings: &str) -> Result<Vec<u8>, String> {
         };
         let is_printable =
             value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" '()+,-./:=?".contains(&byte));
-        let value = match (label.as_str(), strings) {
-            ("email" | "DC", _) | (_, "ia5") if value.is_ascii() => element(0x16, value.as_bytes()),
-            ("C", _) | (_, "printable") if is_printable => element(0x13, value.as_bytes()),
-            (_, "bmp") => element(0x1e, &value.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>()),
-            (_, "utf8" | "printable" | "ia5") => element(0x0c, value.as_bytes()),
+        let string_type = match (label.as_str(), strings) {
+            ("email" | "DC", _) | (_, "ia5") if value.is_ascii() => 0x16,
+            ("C", _) | (_, "printable") if is_printable => 0x13,
+            (_, "bmp") => BMP_STRING,
+            (_, "utf8" | "printable" | "ia5") => 0x0c,
             _ => return Err(format!("{strings:?} is no string convention")),
         };
-        sets.extend(element(0x31, &sequence(&[&oid(&[identifier]), &value])));
+        typed.push((identifier, string_type, value.as_str()));
     }
-    Ok(sequence(&[&sets]))
+    Ok(self::attributes(typed))
+}
+
+/// A name from each attribute's identifier, string type and value.
+pub fn attributes(attributes: Vec<(&[u8], u8, &str)>) -> Vec<u8> {
+    let set = |(identifier, string_type, value): (&[u8], u8, &str)| {
+        let bytes = match string_type {
+            BMP_STRING => value.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => Vec::from(value),
+        };
+        element(0x31, &sequence(&[&oid(&[identifier]), &element(string_type, &bytes)]))
+    };
+    sequence(&[&attributes.into_iter().flat_map(set).collect::<Vec<_>>()])
 }
 
 #[derive(Clone, Copy)]
@@ -218,4 +234,27 @@ fn oid(arcs: &[&[u8]]) -> Vec<u8> {
 
 fn bit_string(bytes: &[u8]) -> Vec<u8> {
     element(3, &[&[0], bytes].concat())
+}
+
+/// A certificate with these names, as a public CA would issue it for 90 days.
+pub fn publicly_issued(names: &Certificate<'_>, host: &str) -> Option<Vec<u8>> {
+    const START: i64 = 1_735_689_600;
+    let rng = &mut crate::rng(0, host);
+    let [subject, issuer] = [&names.subject, &names.issuer]
+        .map(|name| attributes(name.attributes.iter().map(|each| (each.oid, 0x13, &*each.value)).collect()));
+    let [algorithm, signature] = KeyType::Rsa(2048).signature(None, rng).ok()?;
+    let specs =
+        ["KU!=DS+KE", "EKU=server", "BC!", "SKI", "AKI", "AIA", &format!("SAN={host}"), "policies", "SCT"];
+    let extensions = specs.map(|spec| extension(spec, [&[0; 20], &[1; 20]], &issuer).unwrap_or_default());
+    let signed = sequence(&[
+        &element(0xa0, &integer(&[2])),
+        &random_integer(rng, 138, true),
+        &algorithm,
+        &issuer,
+        &sequence(&[&time(START).ok()?, &time(START + 90 * DAY).ok()?]),
+        &subject,
+        &KeyType::Rsa(2048).public_key(rng),
+        &element(0xa3, &sequence(&[&extensions.concat()])),
+    ]);
+    Some(sequence(&[&signed, &algorithm, &signature]))
 }

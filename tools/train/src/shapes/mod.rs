@@ -9,9 +9,13 @@ pub use template::{Expander, Pools};
 
 use crate::Error;
 use include_dir::{Dir, include_dir};
-use leafscore_core::lexicon::Phrase;
+use leafscore_core::{
+    lexicon::{Phrase, ToolWord},
+    x509::{Certificate, Field},
+};
+use leafscore_engine::files;
 use serde::Deserialize;
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::OnceLock};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/shapes");
 const RECIPE_KEYS: [&str; 11] = [
@@ -74,8 +78,17 @@ pub struct Shape {
     /// Only its extensions tell it from an ordinary certificate, and logs do not have them.
     #[serde(default)]
     pub needs_extensions: bool,
+    /// Though only suspicious, it pages on an outside server that is not asked for by its name.
+    #[serde(default)]
+    pub pages_outside: bool,
+    /// Though benign, its CA is of no organisation.
+    #[serde(default)]
+    pub improvised: bool,
     #[serde(default)]
     pub telltales: Vec<String>,
+    /// Telltales that ordinary names hold too.
+    #[serde(default)]
+    pub common_words: Vec<String>,
     #[serde(default)]
     tutorial: Vec<String>,
     library: String,
@@ -103,6 +116,7 @@ pub struct Shapes {
     pub pools: Pools,
     libraries: BTreeMap<String, Recipe>,
     phrases: Phrases,
+    tool_words: OnceLock<Vec<(Field, String, ToolWord)>>,
 }
 
 impl Shapes {
@@ -113,6 +127,7 @@ impl Shapes {
             pools: pools.into_iter().map(|(name, pool)| (name, template::entries(&pool))).collect(),
             libraries: parse("libraries.toml", include_str!("../../data/libraries.toml"))?,
             phrases: parse("phrases.toml", include_str!("../../data/phrases.toml"))?,
+            tool_words: OnceLock::new(),
         };
         for file in BUILT_IN.dirs().flat_map(Dir::files) {
             shapes.insert(file.path(), file.contents_utf8().unwrap_or_default())?;
@@ -123,7 +138,9 @@ impl Shapes {
     /// Adds a shape file, or each one in a folder. One with a built-in shape's name replaces it.
     pub fn add(&mut self, path: &Path) -> Result<(), Error> {
         for file in crate::corpus::files(path, &[".toml"])? {
-            let text = std::fs::read_to_string(&file).map_err(|error| Error::at(file.display(), error))?;
+            let text = files::decode(
+                &files::read(&file).map_err(|problem| Error::at(file.display(), problem.message))?,
+            );
             let name = self.insert(&file, &text)?;
             let shape = self.get(&name).expect("just inserted");
             let mut rng = crate::rng(0, &name);
@@ -144,14 +161,48 @@ impl Shapes {
         self.sample(&toml::from_str(&text).map_err(|error| error.to_string())?, rng)
     }
 
+    /// Leaves out the shapes, and their words, for which `keep` is false.
+    pub fn retain(&mut self, keep: impl FnMut(&Shape) -> bool) {
+        self.all.retain(keep);
+        self.tool_words.take();
+    }
+
+    /// Each telltale, with every field in which its own shape writes it.
+    pub fn tool_words(&self) -> &[(Field, String, ToolWord)] {
+        self.tool_words.get_or_init(|| {
+            let mut found = std::collections::BTreeSet::new();
+            for shape in self.all.iter().filter(|shape| shape.telltales.len() + shape.common_words.len() > 0)
+            {
+                let coined = shape.telltales.iter().map(|text| (text, ToolWord::Coined));
+                let words = coined.chain(shape.common_words.iter().map(|text| (text, ToolWord::Common)));
+                let mut rng = crate::rng(0, &shape.name);
+                let draws = TRIAL_DRAWS / 4 * shape.variant.len().max(1).pow(2);
+                for der in (0..draws).filter_map(|_| self.sample(shape, &mut rng).ok()) {
+                    let Certificate { subject, issuer, .. } = Certificate::parse(&der).unwrap_or_default();
+                    for (field, value) in subject.values().chain(issuer.values()) {
+                        let written = words.clone().filter(|(text, _)| text.eq_ignore_ascii_case(value));
+                        let is_whole = subject.values().eq([(field, value)]);
+                        let kind = |word| {
+                            if word == ToolWord::Coined && is_whole { ToolWord::WholeName } else { word }
+                        };
+                        found.extend(written.map(|(text, word)| (field, text.clone(), kind(word))));
+                    }
+                }
+            }
+            found.into_iter().collect()
+        })
+    }
+
     pub fn phrases(&self) -> Vec<(String, Phrase)> {
         let mut phrases = Vec::new();
         let mut add = |text: &str, kind| phrases.push((text.to_ascii_lowercase(), kind));
         self.phrases.unfilled.iter().for_each(|text| add(text, Phrase::Unfilled));
         self.phrases.brands.split_whitespace().for_each(|text| add(text, Phrase::Brand));
         self.phrases.public_cas.split_whitespace().for_each(|text| add(text, Phrase::PublicCa));
+        let placeholders = ["lazy", "placeholder"].into_iter().flat_map(|pool| &self.pools[pool]);
+        placeholders.filter(|text| !text.contains('{')).for_each(|text| add(text, Phrase::Placeholder));
+        self.tool_words().iter().for_each(|(field, text, word)| add(text, Phrase::ToolIn(*field, *word)));
         for shape in &self.all {
-            shape.telltales.iter().for_each(|text| add(text, Phrase::Tool));
             shape.tutorial.iter().for_each(|text| add(text, Phrase::Tutorial));
         }
         phrases.sort();
@@ -175,7 +226,7 @@ impl Shapes {
         }
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         shape.name.clone_from(&name);
-        self.all.retain(|other| other.name != name);
+        self.retain(|other| other.name != name);
         self.all.insert(self.all.partition_point(|other| other.name < name), shape);
         Ok(name)
     }
