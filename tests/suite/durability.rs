@@ -56,7 +56,7 @@ fn a_database_is_whole_after_a_full_disk_or_a_kill_and_collecting_again_complete
 
     for is_killed in [false, true] {
         assert!(!cramped(&scratch, 400, is_killed, "collect -d db eve.json").status.success());
-        assert_eq!(sightings(), 1);
+        assert!((1..ROWS).contains(&sightings()));
     }
     let collector =
         Background::start(&mut scratch.leafscore(&["collect", "-d", "db", "--follow", "eve.json"]));

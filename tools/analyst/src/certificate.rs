@@ -25,7 +25,11 @@ impl Hashes {
         }
         let id = record.certificate_id().filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
         let of_length = |digits| id.clone().filter(|id| id.len() == digits);
-        Self { sha1: of_length(40).or(verdict.certificate.map(const_hex::encode)), sha256: of_length(64) }
+        // A remembered verdict names the certificate of another connection.
+        let verdicts = [Some(verdict), record.verdict.as_deref()].into_iter().flatten();
+        let judged =
+            verdicts.filter(|verdict| verdict.hidden.is_none()).find_map(|verdict| verdict.certificate);
+        Self { sha1: of_length(40).or(judged.map(const_hex::encode)), sha256: of_length(64) }
     }
 }
 

@@ -2,10 +2,26 @@
 
 use crate::analysis::{Reading, Source, Take};
 use crate::output;
-use anyhow::{Context, Result, bail};
-use leafscore_analyst::collector::Database;
-use leafscore_records::{Record, follow::Followed};
-use std::{path::PathBuf, process::ExitCode};
+use anyhow::{Context, Result, anyhow, bail};
+use leafscore_analyst::collector::{Collector, Database, Entry, Tally};
+use leafscore_records::{Record, Scorer};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use std::{
+    ops::ControlFlow,
+    path::PathBuf,
+    process::ExitCode,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc::{self, SyncSender, TryRecvError},
+    },
+    time::{Duration, Instant},
+};
+
+/// Entries between the thread that reads and the one that writes.
+const QUEUE: usize = 4096;
+/// After a signal, the time for what a pipe still holds.
+const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -21,7 +37,7 @@ pub struct Options {
     #[arg(long, short)]
     follow: bool,
 
-    /// Read nothing: judge the database's certificates again, as with another --model
+    /// Read nothing: judge all that the database holds again, as with another --model or list
     #[arg(long, conflicts_with_all = ["files", "follow", "sensor"])]
     rescore: bool,
 
@@ -29,48 +45,96 @@ pub struct Options {
     source: Source,
 }
 
+#[derive(Debug)]
+struct Stopped;
+
+impl std::fmt::Display for Stopped {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("stopped before the end of the input; the same command completes it")
+    }
+}
+
 pub fn run(options: Options) -> Result<ExitCode> {
-    let (files, name) = (&options.source.files, || options.database.display().to_string());
+    let (files, name) = (&options.source.files, options.database.display().to_string());
     if options.follow && (files.len() != 1 || files[0].is_dir()) {
         bail!("--follow takes one log file; several collectors may share a database");
     }
     if options.rescore && !options.database.exists() {
-        bail!("{}: there is no such database", name());
+        bail!("{name}: there is no such database");
     }
-    let mut reading = Reading::new(&options.source.engine)?;
-    let mut database = Database::open(&options.database).with_context(name)?;
+    let has_an_end = !options.follow && files.iter().any(|path| path.is_file() || path.is_dir());
+    let scorer = Reading::new(&options.source.engine)?.scorer;
+    let mut collector = Collector::open(&options.database, scorer).context(name.clone())?;
     if options.rescore {
-        output::message(&format!(
-            "rescored {} certificates",
-            database.rescore(&mut reading.scorer).with_context(name)?
-        ));
+        let certificates = collector.rescore().and_then(|()| collector.certificates()).context(name)?;
+        output::message(&format!("rescored {certificates} certificates"));
         return Ok(ExitCode::SUCCESS);
     }
-    let (mut new, mut known) = (0u64, 0u64);
-    let take: &mut Take<'_> = &mut |scorer, path, record| {
-        match record {
-            Some(record) => {
-                let sensor = record.sensor.clone().or(options.sensor.as_deref().map(Into::into));
-                let is_new = database.add(scorer, &Record { sensor, ..record }).with_context(name)?;
-                *(if is_new { &mut new } else { &mut known }) += 1;
-            }
-            None if options.follow || !path.is_file() => database.commit().with_context(name)?,
-            None => {}
-        }
-        Ok(())
-    };
-    if options.follow {
-        let mut taken = Ok(());
-        let read = reading.stream(&files[0], &mut Followed::new(files[0].clone()), take, &mut taken);
-        _ = read.with_context(|| files[0].display().to_string())?;
-        taken?;
-    } else {
-        reading.files(files, take)?;
+
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        // A second signal ends it even while it waits for the lock.
+        signal_hook::flag::register_conditional_default(signal, stop.clone())?;
+        signal_hook::flag::register(signal, stop.clone())?;
     }
-    database.commit().with_context(name)?;
-    output::message(&format!(
-        "{new} new records, {known} known; {} certificates in all",
-        database.certificates()?
-    ));
-    Ok(reading.status())
+    // Reading may block for good, so it has a thread of its own, which a signal leaves behind.
+    let (sender, entries) = mpsc::sync_channel(QUEUE);
+    let reader = std::thread::spawn({
+        let stop = stop.clone();
+        move || read(&options, sender, stop)
+    });
+    let Tally { new, known } = collector.keep(&entries, &stop).context(name)?;
+    let outcome = match entries.try_recv() {
+        Err(TryRecvError::Disconnected) => {
+            reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        }
+        _ => Err(anyhow!(Stopped)),
+    };
+    if outcome.is_ok() || new + known > 0 {
+        output::message(&format!(
+            "{new} new records, {known} known; {} certificates in all",
+            collector.certificates()?
+        ));
+    }
+    outcome.or_else(
+        |error| if error.is::<Stopped>() && !has_an_end { Ok(ExitCode::SUCCESS) } else { Err(error) },
+    )
+}
+
+fn read(options: &Options, sender: SyncSender<Entry>, stop: Arc<AtomicBool>) -> Result<ExitCode> {
+    let mut reading = Reading::new(&options.source.engine)?;
+    reading.skip = Some(options.database.clone());
+    reading.database = Box::new({
+        let (engine, sensor, sender, stop) =
+            (reading.scorer.engine().clone(), options.sensor.clone(), sender.clone(), stop.clone());
+        move |path, _| {
+            let send = |entry| match stop.load(Relaxed) || sender.send(entry).is_err() {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            };
+            let flow = Database::open_existing(path)?.entries(
+                &mut Scorer::new(engine.clone()),
+                sensor.as_deref(),
+                send,
+            )?;
+            if flow.is_break() { Err(anyhow!(Stopped)) } else { Ok(flow) }
+        }
+    });
+    let mut stopped_at = None;
+    let take: &mut Take<'_> = &mut |scorer, _, record| match record {
+        Some(record) => {
+            let verdict = scorer.score(&record);
+            let sensor = record.sensor.clone().or(options.sensor.as_deref().map(Into::into));
+            sender.send(Entry::new(Record { sensor, ..record }, verdict)).map_err(|_| anyhow!(Stopped))
+        }
+        None if stop.load(Relaxed) && stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE => {
+            Err(anyhow!(Stopped))
+        }
+        None => Ok(()),
+    };
+    match &options.source.files[..] {
+        [log] if options.follow => reading.follow(log, take),
+        files => reading.files(files, take),
+    }
+    .map(|()| reading.status())
 }

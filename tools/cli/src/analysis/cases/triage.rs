@@ -121,7 +121,7 @@ pub fn read(
     mut inventory: Option<&mut Inventory>,
 ) -> Result<(Reading, Case)> {
     let mut reading = Reading::new(&source.engine)?;
-    reading.database = Box::new(|path, visit| Ok(Database::open_existing(path)?.read(visit)?));
+    reading.database = Box::new(|path, visit| Ok(Database::open_existing(path)?.read_connections(visit)?));
     reading.files(&source.files, &mut |scorer, _, record| {
         if let Some(record) = record {
             let verdict = scorer.score(&record);
