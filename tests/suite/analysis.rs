@@ -1,9 +1,13 @@
-//! `explain`, `hunt`, `cluster`, `similar`, `adapt`, and the comparison of models.
+//! `triage`, `explain`, `hunt`, `cluster`, `similar`, `adapt`, and the comparison of models.
+
+pub mod case;
+mod export;
+mod triage;
 
 use crate::{column, sha1};
 use leafscore_analyst::{
     hunt::METHODS,
-    models::{classical, outliers},
+    models::{linear, outliers, svm},
 };
 use leafscore_tests::{
     certificates::{SHAPES, malicious, mint, of_shape, pem},
@@ -18,8 +22,9 @@ fn bundle(shape: &str, count: u64) -> String {
     (0..count).map(|seed| pem(&of_shape(shape, seed))).collect()
 }
 
+/// The JSON lines of a command that succeeds.
 #[track_caller]
-fn run(scratch: &Scratch, arguments: &str) -> Vec<Value> {
+pub fn run(scratch: &Scratch, arguments: &str) -> Vec<Value> {
     json_lines(&succeed(scratch.leafscore(&[]).args(arguments.split(' '))).stdout)
 }
 
@@ -140,17 +145,14 @@ fn the_classical_models_rank_as_scikit_learns_do() {
     let points: Vec<Vec<f32>> = labels.iter().map(&mut point).collect();
     let rows: Vec<&[f32]> = points.iter().map(Vec::as_slice).collect();
     let ((known, test), (classes, truth)) = (rows.split_at(600), labels.split_at(600));
-    let Some(theirs) = peers::ask("classical.py", &json!({"rows": known, "labels": classes, "test": test}))
-    else {
-        return;
-    };
+    let theirs = peers::answer("classical.py", &json!({"rows": known, "labels": classes, "test": test}));
     let usual: Vec<&[f32]> =
         known.iter().zip(classes).filter(|entry| !entry.1).map(|entry| *entry.0).collect();
     let models = [
-        classical::logistic_regression(known, classes).unwrap(),
-        classical::svm(known, classes).unwrap(),
+        linear::logistic_regression(known, classes),
+        svm::svm(known, classes),
         outliers::isolation_forest(&usual),
-        classical::one_class_svm(&usual).unwrap(),
+        svm::one_class_svm(&usual),
         outliers::local_outlier_factor(&usual),
     ];
     for (place, model) in models.iter().enumerate() {

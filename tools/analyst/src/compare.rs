@@ -1,10 +1,10 @@
 //! Every model of the two papers, on the same splits.
 
 use crate::{
+    Error, Result,
     embedding::Embedder,
-    models::{Fitted, classical, graph, nearest, outliers},
+    models::{Fitted, graph, linear, nearest, outliers, svm},
 };
-use anyhow::{Result, ensure};
 use leafscore_core::{
     Leaf, Model,
     features::{self, Extractor, MISSING, Origin, Row, Selection},
@@ -49,15 +49,13 @@ type Run = fn(&[&Item<'_>], &[&Item<'_>]) -> Result<(Vec<f64>, usize)>;
 pub const MODELS: [(&str, &str, Run); 10] = [
     ("Random Forest", "0.994", random_forest),
     ("Logistic regression", "-", |known, new| {
-        apply(classical::logistic_regression(&numbers(known), &labels(known))?, &numbers(new))
+        apply(linear::logistic_regression(&numbers(known), &labels(known)), &numbers(new))
     }),
-    ("SVM", "-", |known, new| apply(classical::svm(&numbers(known), &labels(known))?, &numbers(new))),
+    ("SVM", "-", |known, new| apply(svm::svm(&numbers(known), &labels(known)), &numbers(new))),
     ("Isolation Forest", "0.948", |known, new| {
         apply(outliers::isolation_forest(&numbers(&benign(known))), &numbers(new))
     }),
-    ("One-Class SVM", "-", |known, new| {
-        apply(classical::one_class_svm(&numbers(&benign(known)))?, &numbers(new))
-    }),
+    ("One-Class SVM", "-", |known, new| apply(svm::one_class_svm(&numbers(&benign(known))), &numbers(new))),
     ("Local Outlier Factor", "-", |known, new| {
         apply(outliers::local_outlier_factor(&numbers(&benign(known))), &numbers(new))
     }),
@@ -110,7 +108,7 @@ fn random_forest(known: &[&Item<'_>], new: &[&Item<'_>]) -> Result<(Vec<f64>, us
     let (rows, classes): (Vec<_>, Vec<_>) =
         known.iter().map(|item| (&item.row, u8::from(item.is_c2()))).unzip();
     let nodes = trees::grow(&rows, &classes, &places, growth, 1).nodes;
-    let forest = Forest::new(&nodes).ok_or_else(|| anyhow::anyhow!("the forest is empty"))?;
+    let forest = Forest::new(&nodes).ok_or(Error::NoCertificate)?;
     Ok((new.iter().map(|item| forest.vote(&item.row).into()).collect(), 4 * nodes.len()))
 }
 
@@ -242,11 +240,10 @@ fn f1(pairs: impl Iterator<Item = (bool, bool)>) -> f64 {
 pub fn compare(items: &[Item<'_>]) -> Result<Table> {
     let of_kind = |kind| items.iter().filter(move |item| item.example.kind == kind);
     let size = of_kind(Kind::PrivateC2).count().min(of_kind(Kind::Web).count());
-    ensure!(
-        size >= 2 * FOLDS,
-        "the comparison needs at least {} private C2 certificates, and as many of web sites",
-        2 * FOLDS
-    );
+    let need = |needed, of, found| {
+        if found < needed { Err(Error::TooFew { work: "the comparison", of, needed, found }) } else { Ok(()) }
+    };
+    need(2 * FOLDS, "private C2 certificates and as many of web sites", size)?;
     let theirs: Vec<_> = of_kind(Kind::PrivateC2)
         .take(size)
         .chain(of_kind(Kind::Web).take(size))
@@ -256,7 +253,7 @@ pub fn compare(items: &[Item<'_>]) -> Result<Table> {
     let mut families: Vec<&str> = of_kind(Kind::PrivateC2).map(|item| item.example.group.as_str()).collect();
     families.sort_unstable();
     families.dedup();
-    ensure!(families.len() >= FOLDS, "the comparison needs at least {FOLDS} groups of C2 certificates");
+    need(FOLDS, "groups of C2 certificates", families.len())?;
     let part = |item: &Item<'_>| {
         families
             .binary_search(&item.example.group.as_str())

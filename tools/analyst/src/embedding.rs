@@ -1,6 +1,6 @@
 //! Subject and issuer as a vector, in which like names lie near one another.
 
-use anyhow::Result;
+use crate::{Error, Result};
 use leafscore_core::lexicon::hash_text;
 use rayon::prelude::*;
 
@@ -19,11 +19,11 @@ impl Embedder {
         match language_model {
             None => Ok(Self::Grams),
             #[cfg(feature = "deep")]
-            Some(name) => {
-                Ok(Self::LanguageModel(Box::new(crate::language_model::LanguageModel::load(name)?)))
-            }
+            Some(name) => Ok(Self::LanguageModel(Box::new(
+                crate::language_model::LanguageModel::load(name).map_err(Error::LanguageModel)?,
+            ))),
             #[cfg(not(feature = "deep"))]
-            Some(_) => anyhow::bail!("this build has no language models: build with `--features deep`"),
+            Some(_) => Err(Error::NoLanguageModels),
         }
     }
 
@@ -38,7 +38,7 @@ impl Embedder {
             let mut vector = match self {
                 Self::Grams => grams(name),
                 #[cfg(feature = "deep")]
-                Self::LanguageModel(model) => model.embed(name)?,
+                Self::LanguageModel(model) => model.embed(name).map_err(Error::LanguageModel)?,
             };
             let length =
                 (2.0 * vector.iter().map(|value| value * value).sum::<f32>()).sqrt().max(f32::MIN_POSITIVE);
@@ -54,12 +54,9 @@ impl Embedder {
 
     /// The `count` nearest to one certificate, each with its cosine similarity.
     pub fn neighbours(&self, of: [&str; 2], among: &[[&str; 2]], count: usize) -> Result<Vec<(f32, usize)>> {
-        anyhow::ensure!(
-            among.len() <= self.limit(),
-            "a language model takes at most {} certificates, and there are {}",
-            self.limit(),
-            among.len()
-        );
+        if among.len() > self.limit() {
+            return Err(Error::TooMany { most: self.limit(), found: among.len() });
+        }
         let wanted = self.embed(&[of])?.remove(0);
         let mut found = Vec::new();
         for (chunk, start) in among.chunks(4096).zip((0..).step_by(4096)) {

@@ -44,6 +44,9 @@ pub enum Error {
     /// The built-in shapes gave no ordinary certificates to compare with.
     #[error("the built-in shapes cannot be drawn from")]
     Shapes(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The model that a comparison needs cannot be loaded.
+    #[error(transparent)]
+    Model(#[from] leafscore_core::ModelError),
     /// A report of nothing must not take the place of a good one.
     #[error("no report is written, since nothing could be read")]
     NothingRead,

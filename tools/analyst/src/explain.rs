@@ -1,11 +1,10 @@
 //! Why one certificate got its score.
 
 use crate::{
-    Inventory, Specimen,
+    Error, Inventory, Result, Specimen,
     hunt::Method,
-    models::{matrix, outliers},
+    models::{linear, outliers},
 };
-use anyhow::{Context, Result};
 use leafscore_core::{
     Model,
     features::{self, MISSING, Row, Selection},
@@ -14,8 +13,6 @@ use leafscore_core::{
 };
 use leafscore_engine::anomaly::{Space, WINDOW};
 use leafscore_records::{Evidence, Printed, Record, Scorer, Spelling};
-use linfa::{Dataset, traits::Fit};
-use ndarray::Array1;
 use rand::{RngExt, seq::IndexedRandom};
 use serde::Serialize;
 
@@ -24,6 +21,8 @@ const LIME_SAMPLES: usize = 4000;
 const FEWEST_OTHERS: usize = 50;
 const MOST_OTHERS: usize = 2000;
 
+/// A certificate's score, taken apart in three ways.
+#[derive(Serialize)]
 pub struct Explanation {
     pub forest: Contributions,
     pub lime: Vec<Weight>,
@@ -41,7 +40,7 @@ impl Explanation {
         let (model, space, everything) =
             (scorer.model(&specimen.record), &inventory.space, Selection::everything());
         let row_of = |record: &Record<'_>| scorer.features(record, &everything);
-        let row = row_of(&specimen.record).context("the certificate cannot be read")?;
+        let row = row_of(&specimen.record).ok_or(Error::Unreadable)?;
         let is_logged = |specimen: &Specimen| matches!(specimen.record.evidence, Evidence::Fields(_));
         let alike = inventory
             .specimens
@@ -66,12 +65,12 @@ impl Explanation {
                 &row,
                 &model.selection.places().collect::<Vec<_>>(),
                 &others,
-            )?,
+            ),
             Some(method) => {
                 let (points, width): (Vec<_>, _) =
                     (others.iter().map(|other| space.point(other)).collect(), space.places().len());
-                let fitted = method.fit(&points.iter().map(|point| &point[..width]).collect::<Vec<_>>())?;
-                lime(|row| (fitted.score)(&space.point(row)[..width]), &row, space.places(), &others)?
+                let fitted = method.fit(&points.iter().map(|point| &point[..width]).collect::<Vec<_>>());
+                lime(|row| (fitted.score)(&space.point(row)[..width]), &row, space.places(), &others)
             }
         };
         Ok(Self { forest: contributions(&model, &row), lime, walk: walk(space, &row, &others) })
@@ -148,47 +147,35 @@ fn contributions(model: &Model, row: &Row) -> Contributions {
 
 /// LIME (Ribeiro, Singh and Guestrin, 2016), for any model: a line through its answers when some
 /// of the row's values are swapped for another certificate's. Nearer rows weigh more.
-pub fn lime(score: impl Fn(&Row) -> f64, row: &Row, places: &[usize], others: &[Row]) -> Result<Vec<Weight>> {
+pub fn lime(score: impl Fn(&Row) -> f64, row: &Row, places: &[usize], others: &[Row]) -> Vec<Weight> {
     let places: Vec<usize> = places
         .iter()
         .copied()
         .filter(|&place| others.iter().any(|other| other[place] != row[place]))
         .collect();
     if places.is_empty() {
-        return Ok(Vec::new());
+        return Vec::new();
     }
     let mut rng = leafscore_train::rng(0, "lime");
-    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
-    for _ in 0..LIME_SAMPLES {
+    let blend = |_| {
         let (mut changed, other, share) = (*row, others.choose(&mut rng).unwrap_or(row), rng.random());
         places.iter().filter(|_| rng.random_bool(share)).for_each(|&place| changed[place] = other[place]);
-        let kept: Vec<f32> = places
-            .iter()
-            .map(|&place| f32::from(u8::from(changed[place] == row[place])))
-            .chain([1.0])
-            .collect();
+        let kept: Vec<f32> =
+            places.iter().map(|&place| f32::from(u8::from(changed[place] == row[place]))).collect();
         let distance =
-            kept.iter().filter(|&&kept| kept == 0.0).count() as f32 / (0.5625 * places.len() as f32);
-        let nearness = (-distance / 2.0).exp();
-        inputs.push(kept.iter().map(|kept| kept * nearness).collect::<Vec<_>>());
-        outputs.push(score(&changed) * f64::from(nearness));
-    }
-    // One row for each weight, pulling it toward zero, makes this ridge regression.
-    for column in 0..places.len() {
-        inputs.push((0..=places.len()).map(|other| f32::from(u8::from(other == column))).collect());
-        outputs.push(0.0);
-    }
-    let data =
-        Dataset::new(matrix(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>()), Array1::from(outputs));
-    let line = linfa_linear::LinearRegression::new().with_intercept(false).fit(&data)?;
+            kept.iter().filter(|&&kept| kept == 0.0).count() as f64 / (0.5625 * places.len() as f64);
+        (kept, score(&changed), (-distance).exp())
+    };
+    let blends: Vec<_> = (0..LIME_SAMPLES).map(blend).collect();
+    let line = linear::ridge(
+        places.len(),
+        blends.iter().map(|(kept, score, nearness)| (&kept[..], *score, *nearness)),
+    );
     // A value that nearly all others share adds nothing against them, whatever a change would do.
     let differing = |place: usize| {
         others.iter().filter(|other| other[place] != row[place]).count() as f64 / others.len() as f64
     };
-    Ok(weights(
-        row,
-        places.into_iter().zip(line.params()).map(|(place, slope)| (place, slope * differing(place))),
-    ))
+    weights(row, places.into_iter().zip(line).map(|(place, slope)| (place, slope * differing(place))))
 }
 
 /// The row's way down the Half-Space Tree that isolates it most from the others.
@@ -225,14 +212,14 @@ pub fn picture(steps: &[Step]) -> String {
 
 /// Ordinary certificates from the benign shapes, to compare with when the input has too few.
 fn ordinary_certificates() -> Result<Vec<Vec<u8>>> {
-    let shapes = leafscore_train::shapes::Shapes::built_in()?;
+    let shapes = leafscore_train::shapes::Shapes::built_in().map_err(|error| Error::Shapes(error.into()))?;
     let mut rng = leafscore_train::rng(0, "ordinary");
     let benign: Vec<_> =
         shapes.all.iter().filter(|shape| shape.verdict == leafscore_train::shapes::Tier::Benign).collect();
     let draw = |_| {
         let shape =
             if rng.random_bool(0.5) { shapes.get("public-ca") } else { benign.choose(&mut rng).copied() };
-        shapes.sample(shape.ok_or("there is no benign shape")?, &mut rng)
+        Some(shapes.sample(shape?, &mut rng).map_err(|error| Error::Shapes(error.into())))
     };
-    (0..WINDOW).map(draw).collect::<Result<_, String>>().map_err(anyhow::Error::msg)
+    (0..WINDOW).filter_map(draw).collect()
 }

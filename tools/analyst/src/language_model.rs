@@ -1,6 +1,5 @@
 //! Sentence embeddings from a pretrained model of the BERT family.
 
-use anyhow::{Context, Error, Result};
 use candle_core::{Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, DTYPE};
@@ -10,6 +9,9 @@ use std::{
     path::{Path, PathBuf},
 };
 use tokenizers::Tokenizer;
+
+/// Four libraries can fail here, and a caller can only pass their words on.
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Real names take a third of this.
 const MAX_TOKENS: usize = 128;
@@ -29,11 +31,10 @@ impl LanguageModel {
                 download(name, file)?
             })?)
         };
-        let read =
-            |file| read(file).with_context(|| format!("cannot get {file} of the language model {name}"));
+        let read = |file| read(file).map_err(|error| format!("cannot get {file} of {name}: {error}"));
         let configuration = serde_json::from_slice(&read("config.json")?)
-            .context("the language model is not of the BERT family")?;
-        let mut tokenizer = Tokenizer::from_bytes(read("tokenizer.json")?).map_err(Error::msg)?;
+            .map_err(|error| format!("it is not of the BERT family: {error}"))?;
+        let mut tokenizer = Tokenizer::from_bytes(read("tokenizer.json")?)?;
         tokenizer.with_padding(None);
         let weights = VarBuilder::from_buffered_safetensors(read("model.safetensors")?, DTYPE, &Device::Cpu)?;
         Ok(Self { tokenizer, model: BertModel::load(weights, &configuration)? })
@@ -41,7 +42,7 @@ impl LanguageModel {
 
     /// The mean of the last layer over the text's tokens.
     pub fn embed(&self, text: &str) -> Result<Vec<f32>> {
-        let encoding = self.tokenizer.encode(text, true).map_err(Error::msg)?;
+        let encoding = self.tokenizer.encode(text, true)?;
         let tokens =
             Tensor::new(&encoding.get_ids()[..encoding.len().min(MAX_TOKENS)], &Device::Cpu)?.unsqueeze(0)?;
         Ok(self.model.forward(&tokens, &tokens.zeros_like()?, None)?.mean(1)?.squeeze(0)?.to_vec1()?)
@@ -55,11 +56,10 @@ fn download(name: &str, file: &str) -> Result<PathBuf> {
             && !word.is_empty()
             && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
-    anyhow::ensure!(
-        name.split('/').count() == 2 && name.split('/').all(is_word),
-        "it is neither a folder nor OWNER/NAME"
-    );
-    let folder = std::env::home_dir().context("there is no home folder")?.join(".cache/leafscore").join(name);
+    if name.split('/').count() != 2 || !name.split('/').all(is_word) {
+        return Err("it is neither a folder nor OWNER/NAME".into());
+    }
+    let folder = std::env::home_dir().ok_or("there is no home folder")?.join(".cache/leafscore").join(name);
     if !folder.join(file).exists() {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         let mut bytes = Vec::new();

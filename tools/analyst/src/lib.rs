@@ -19,7 +19,7 @@ pub mod triage;
 
 pub use certificate::{Hashes, names};
 pub use error::{Error, Result};
-pub use inventory::{Inventory, Specimen};
+pub use inventory::{Inventory, Specimen, Summary};
 
 use leafscore_capture::Micros;
 

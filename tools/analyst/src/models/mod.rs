@@ -1,11 +1,10 @@
 //! The models of the two papers, besides the Random Forest. In each, a higher score is odder or
 //! more likely malicious.
 
-pub mod classical;
 pub mod graph;
+pub mod linear;
 pub mod outliers;
-
-use ndarray::Array2;
+pub mod svm;
 
 type Score = dyn Fn(&[f32]) -> f64 + Sync;
 
@@ -44,10 +43,4 @@ pub fn sample(rows: &[impl AsRef<[f32]>], count: usize) -> Vec<&[f32]> {
     let places =
         rand::seq::index::sample(&mut leafscore_train::rng(0, "sample"), rows.len(), count.min(rows.len()));
     places.into_iter().map(|place| rows[place].as_ref()).collect()
-}
-
-pub fn matrix(rows: &[&[f32]]) -> Array2<f64> {
-    Array2::from_shape_fn((rows.len(), rows.first().map_or(0, |row| row.len())), |(row, column)| {
-        rows[row][column].into()
-    })
 }

@@ -1,15 +1,21 @@
 //! `leafscore explain`.
 
-use crate::analysis::{Source, cases::explore::method_parser};
+use super::{explore::method_parser, triage};
+use crate::analysis::Source;
 use crate::output::{json::safe_json, printable, table};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use leafscore_analyst::{
+    Inventory,
     explain::{Explanation, Weight, picture},
     hunt::Method,
+    plain_time,
+    triage::{Server, Shown, Sign, Span, Triage, standing},
 };
+use leafscore_core::Verdict;
 use serde_json::json;
 use std::{
     io::{self, Write},
+    path::PathBuf,
     process::ExitCode,
 };
 
@@ -17,9 +23,13 @@ const SHOWN: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The start of its hash, where the input holds several
+    /// The start of a certificate's SHA-1 or SHA-256, where the input holds several
     #[arg(long, value_name = "HASH")]
     certificate: Option<String>,
+
+    /// A server's address, address and port, name or domain. It may also stand after the inputs
+    #[arg(long, visible_aliases = ["address", "name"], value_name = "ADDRESS|NAME", conflicts_with = "certificate")]
+    server: Option<String>,
 
     /// Let LIME explain one of hunt's methods in place of the score
     #[arg(long, ignore_case = true, value_parser = method_parser())]
@@ -33,42 +43,138 @@ pub struct Options {
     source: Source,
 }
 
-pub fn run(options: Options) -> Result<ExitCode> {
-    let (reading, inventory) = options.source.inventory()?;
-    let specimen = &inventory.specimens[inventory.find(options.certificate.as_deref())?];
-    let Explanation { forest, lime, walk } =
-        Explanation::of(specimen, &inventory, &reading.scorer, options.method)?;
-    let (verdict, mut out) = (&specimen.verdict, io::stdout().lock());
+pub fn run(mut options: Options) -> Result<ExitCode> {
+    let files = &mut options.source.files;
+    if options.server.is_none() && options.certificate.is_none() && files.len() > 1 {
+        let is_word =
+            |path: &mut PathBuf| !path.exists() && path.components().count() == 1 && path.as_os_str() != "-";
+        options.server = files.pop_if(is_word).map(|word| word.to_string_lossy().into());
+    }
+    let mut inventory = Inventory::default();
+    let (reading, case) = triage::read(&options.source, Triage::default(), Some(&mut inventory))?;
+    let (servers, place): (Vec<&Server>, _) = match &options.server {
+        Some(wanted) => {
+            let servers: Vec<_> = case.servers.iter().filter(|server| server.answers_to(wanted)).collect();
+            let Some(worst) = servers.first() else {
+                bail!(
+                    "no server in the input goes by {wanted:?}; for a client's servers, use `triage --client`"
+                )
+            };
+            let place = worst.certificates.first().and_then(|shown| inventory.find(Some(&shown.id)).ok());
+            (servers, place)
+        }
+        None => {
+            let place = inventory.find(options.certificate.as_deref())?;
+            let hashes = inventory.hashes(place);
+            let shows_it = |server: &&Server| {
+                server.certificates.iter().flat_map(Shown::hashes).any(|hash| hashes.contains(&hash))
+            };
+            (case.servers.iter().filter(shows_it).collect(), Some(place))
+        }
+    };
+    let specimen = place.map(|place| &inventory.specimens[place]);
+    let verdict = match specimen {
+        Some(specimen) if options.server.is_none() => &specimen.verdict,
+        _ => &servers[0].verdict,
+    };
+    let explained = specimen
+        .map(|specimen| Explanation::of(specimen, &inventory, &reading.scorer, options.method))
+        .transpose()?;
+
+    let mut out = io::stdout().lock();
     if options.json {
-        let all = json!({"subject": specimen.subject, "issuer": specimen.issuer, "leafscore": verdict, "forest": forest, "lime": lime, "walk": walk});
+        let mut all = explained.map_or(json!({}), |explained| json!(explained));
+        all["leafscore"] = json!(verdict);
+        all["servers"] = servers.iter().map(|server| server.to_json()).collect();
+        if let Some(specimen) = specimen {
+            (all["subject"], all["issuer"]) = (json!(specimen.subject), json!(specimen.issuer));
+        }
         writeln!(out, "{}", safe_json(&all))?;
         return Ok(reading.status());
     }
-    let score = format!("{} {}  {}", verdict.score.unwrap_or(0), verdict.level().code(), table::why(verdict));
-    for (label, text) in [
-        ("Hash", &specimen.id),
-        ("Subject", &specimen.subject),
-        ("Issuer", &specimen.issuer),
-        ("Score", &score),
-    ] {
-        writeln!(out, "{label:9}{}", printable(text.trim_end()))?;
+    findings(&mut out, verdict)?;
+    servers.iter().take(SHOWN).try_for_each(|server| contacts(&mut out, server))?;
+    if servers.len() > SHOWN {
+        writeln!(out, "\nand {} more servers, which --json prints", servers.len() - SHOWN)?;
     }
-    verdict.reasons.iter().try_for_each(|reason| writeln!(out, "{:9}- {}", "", reason.words()))?;
+    if let (Some(place), Some(specimen), Some(explained)) = (place, specimen, explained) {
+        writeln!(out)?;
+        inventory.hashes(place).into_iter().try_for_each(|hash| line(&mut out, "Hash", hash))?;
+        line(&mut out, "Subject", &specimen.subject)?;
+        line(&mut out, "Issuer", &specimen.issuer)?;
+        models(&mut out, &explained, options.method.is_some())?;
+    }
+    Ok(reading.status())
+}
+
+fn line(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
+    writeln!(out, "{label:9}{}", printable(text.trim_end()))
+}
+
+fn findings(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
+    let score = verdict.score.map(|score| format!("{score} ")).unwrap_or_default();
+    line(out, "Score", &format!("{score}{}  {}", verdict.level().code(), table::why(verdict)))?;
+    let reasons = verdict.reasons.iter().filter(|_| verdict.findings.is_empty()).map(|reason| reason.words());
+    verdict
+        .findings
+        .iter()
+        .map(String::as_str)
+        .chain(reasons)
+        .try_for_each(|finding| line(out, "", &format!("- {finding}")))
+}
+
+fn contacts(out: &mut impl Write, server: &Server) -> io::Result<()> {
+    let name = server.sni.as_ref().map(|sni| format!(" ({sni})")).unwrap_or_default();
+    let when = |span: Span| match span.connections {
+        1 => format!("1 connection, {} UTC", plain_time(span.first)),
+        count => format!("{count} connections, {} to {} UTC", plain_time(span.first), plain_time(span.last)),
+    };
+    writeln!(out)?;
+    line(out, "Server", &format!("{}{name}  {}", server.place(), standing(&server.verdict)))?;
+    let clients = server.clients();
+    for client in clients.iter().take(SHOWN) {
+        line(out, "Client", &format!("{client}  {}", when(server.contacts[&Some(*client)].span)))?;
+    }
+    let lists = [
+        (
+            "Client",
+            Vec::from_iter((clients.len() > SHOWN).then(|| format!("and {} more", clients.len() - SHOWN))),
+        ),
+        (
+            "Client",
+            Vec::from_iter(
+                server.contacts.get(&None).map(|contact| format!("unknown  {}", when(contact.span))),
+            ),
+        ),
+        ("Signs", server.signs.iter().map(Sign::to_string).collect()),
+        ("JA3", server.ja3.clone()),
+        ("JA4", server.ja4.clone()),
+    ];
+    lists
+        .iter()
+        .filter(|list| !list.1.is_empty())
+        .try_for_each(|(label, items)| line(out, label, &items.join(", ")))
+}
+
+fn models(
+    out: &mut impl Write,
+    Explanation { forest, lime, walk }: &Explanation,
+    is_of_oddness: bool,
+) -> io::Result<()> {
     writeln!(
         out,
         "\nThe {} forest votes {:.1}%. It starts from {:.1}%, and the features add:",
         forest.forest, forest.vote, forest.prior
     )?;
-    weights(&mut out, &forest.weights, 1)?;
-    let what = if options.method.is_some() { "oddness" } else { "score" };
+    weights(out, &forest.weights, 1)?;
+    let (what, decimals) = if is_of_oddness { ("oddness", 3) } else { ("score", 1) };
     writeln!(out, "\nLIME: what each value adds to the {what}, against other certificates' values:")?;
-    weights(&mut out, &lime, if options.method.is_some() { 3 } else { 1 })?;
+    weights(out, lime, decimals)?;
     write!(
         out,
         "\nThe Half-Space Tree that isolates it most, with the certificates that go the same way:\n{}",
-        picture(&walk)
-    )?;
-    Ok(reading.status())
+        picture(walk)
+    )
 }
 
 fn weights(out: &mut impl Write, weights: &[Weight], decimals: usize) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! `leafscore hunt`, `cluster` and `similar`.
 
-use crate::analysis::Source;
+use crate::analysis::{Reading, Source};
 use crate::output::{
     self,
     rows::{self, Column, Rows},
@@ -8,9 +8,9 @@ use crate::output::{
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use leafscore_analyst::{
-    Specimen,
+    Specimen, Summary,
     embedding::Embedder,
-    hunt::{METHODS, Method},
+    hunt::{Census, METHODS, Method},
 };
 use leafscore_core::{Level, verdict::SUSPICIOUS_FROM};
 use serde_json::{Value, json};
@@ -25,12 +25,12 @@ pub fn method_parser() -> impl TypedValueParser<Value = Method> {
 }
 
 /// The cells that `hunt` and `similar` both show, between one of their own and another.
-fn cells(first: f64, specimen: &Specimen, last: Value) -> [Value; 8] {
-    let Specimen { id, subject, issuer, verdict, count, servers, .. } = specimen;
+fn cells(first: f64, summary: &Summary, last: Value) -> [Value; 8] {
+    let Summary { id, subject, issuer, score, count, servers } = summary;
     let rounded = (first * 1000.0).round() / 1000.0;
     [
         json!(rounded),
-        json!(verdict.score),
+        json!(score),
         json!(id),
         json!(count),
         json!(servers),
@@ -70,19 +70,26 @@ pub struct HuntOptions {
 }
 
 pub fn hunt(options: HuntOptions) -> Result<ExitCode> {
-    let (reading, inventory) = options.source.inventory()?;
-    if let Some(size) = options.method.sample().filter(|&size| inventory.specimens.len() > size) {
+    let (mut reading, mut census) = (Reading::new(&options.source.engine)?, Census::new()?);
+    reading.files(&options.source.files, &mut |scorer, _, record| {
+        let Some(record) = record else { return Ok(()) };
+        let verdict = scorer.score(&record);
+        Ok(census.add(scorer, &record, &verdict)?)
+    })?;
+    let status = reading.status();
+    drop(reading);
+    if let Some(size) = options.method.sample().filter(|&size| census.size() > size) {
         output::message(&format!(
             "this method is quadratic, so it learns from a sample of {size} certificates"
         ));
     }
-    let finds = leafscore_analyst::hunt::hunt(&inventory, options.method, options.top)?;
+    let finds = census.hunt(options.method, options.top)?;
     let mut rows = Rows::start(&options.rows, const { &columns(("oddness", 7), ("odd_in", 1)) })?;
     for find in finds {
-        rows.write(&cells(find.oddness, &inventory.specimens[find.specimen], json!(find.features)))?;
+        rows.write(&cells(find.oddness, &find.summary, json!(find.features)))?;
     }
     rows.out.flush()?;
-    Ok(reading.status())
+    Ok(status)
 }
 
 #[derive(clap::Args)]
@@ -158,7 +165,11 @@ pub fn similar(options: SimilarOptions) -> Result<ExitCode> {
 
     let mut rows = Rows::start(&options.rows, const { &columns(("similarity", 10), ("family", 1)) })?;
     for &(similarity, place) in &found {
-        rows.write(&cells(similarity.into(), others[place], json!(others[place].verdict.family.as_deref())))?;
+        rows.write(&cells(
+            similarity.into(),
+            &others[place].summary(),
+            json!(others[place].verdict.family.as_deref()),
+        ))?;
     }
     rows.out.flush()?;
     let votes =

@@ -14,7 +14,7 @@ pub enum Command {
     Triage(triage::Options),
     /// Keep certificates, servers and clients in a database
     Collect(collect::Options),
-    /// Show why one certificate got its score
+    /// Show why a server or a certificate got its score, and who contacted it
     Explain(explain::Options),
     /// Rank the oddest certificates
     Hunt(explore::HuntOptions),
