@@ -1,12 +1,17 @@
 //! Every other command, and each entry point of the C library, on a small and a large input.
 
-use crate::{measure::once, traffic};
+use crate::{
+    measure::{once, peak_memory},
+    traffic,
+};
 use leafscore_tests::{
     certificates::{benign, mint, pem},
     programs::{Scratch, built, root, shared, succeed, text},
 };
+use std::{io::Write, process::Stdio, time::Instant};
 
 pub fn commands() {
+    triage();
     let scratch = Scratch::default();
     let seconds = |rounds: usize, line: &str| {
         let run = |_| {
@@ -29,7 +34,8 @@ pub fn commands() {
     for line in [
         "score",
         "score --format csv",
-        "score --report page.html",
+        "triage",
+        "triage --report page.html",
         "collect -d db",
         "explain --certificate HASH",
         "hunt",
@@ -46,6 +52,47 @@ pub fn commands() {
     }
     if let Some(corpus) = shared("corpus") {
         println!("  train: {:.1} s", once(scratch.leafscore(&["train", "-o", "model"]).arg(corpus)).wall);
+    }
+}
+
+/// Rows of ssl.log, piped in so that they need no disk. Ten times the rows should take no more memory.
+pub fn triage() {
+    const BLOCK: usize = 250_000;
+    let row = |number: usize| {
+        // Each of 2,000 clients has 25 of the 20,000 servers.
+        let (client, server) = (number % 2000, (number % 2000 * 10 + number / 2000 % 25 * 797) % 20_000);
+        format!(
+            "{}.000000\tC{number}\t10.0.{}.{}\t{}\t198.18.{}.{}\t443\tTLSv13\tsite{server}.example.com\tF\tT\t(empty)\n",
+            1_780_315_200 + number / 10,
+            client / 250,
+            client % 250,
+            1024 + number % 60_000,
+            server / 250,
+            server % 250,
+        )
+    };
+    let header = "#separator \\x09\n#path\tssl\n#fields\tts\tuid\tid.orig_h\tid.orig_p\tid.resp_h\tid.resp_p\tversion\t\
+        server_name\tresumed\testablished\tcert_chain_fps\n";
+    let block: String = (0..BLOCK).map(row).collect();
+    for rows in [1_000_000, 10_000_000] {
+        let (scratch, start) = (Scratch::default(), Instant::now());
+        let mut command = scratch.leafscore(&["triage"]);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("it starts");
+        let mut pipe = child.stdin.take().expect("it is piped");
+        let mut texts = [header].into_iter().chain(std::iter::repeat_n(&*block, rows / BLOCK));
+        texts.try_for_each(|text| pipe.write_all(text.as_bytes())).expect("it reads on");
+        let memory = peak_memory(child.id());
+        drop(pipe);
+        assert!(child.wait().expect("it ends").success());
+        println!(
+            "  {rows} rows, 20000 servers, 2000 clients: {:.1} s, {memory:.0} MiB",
+            start.elapsed().as_secs_f64()
+        );
     }
 }
 

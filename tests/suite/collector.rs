@@ -1,6 +1,15 @@
 //! `leafscore collect`.
 
-use crate::column;
+mod released;
+mod sharing;
+
+use crate::{
+    analysis::{
+        case::{C2, LAB, Office, hidden},
+        run,
+    },
+    column, sha1,
+};
 use leafscore_core::x509::Certificate;
 use leafscore_tests::{
     certificates::{benign, malicious, pem},
@@ -9,11 +18,47 @@ use leafscore_tests::{
     programs::{Background, Scratch, eventually, json_lines, succeed, text},
     tls,
 };
-use std::{fs, io::Write};
+use rusqlite::types::ValueRef;
+use serde_json::{Value, json};
+use std::{fs, io::Write, ops::Range};
 
 fn counted(scratch: &Scratch) -> u64 {
     let records = json_lines(&scratch.leafscore(&["score", "db"]).output().unwrap().stdout);
     records.iter().map(|record| record["count"].as_u64().unwrap_or(1)).sum()
+}
+
+/// Each row's values, with `|` between them.
+fn query(scratch: &Scratch, sql: &str) -> Vec<String> {
+    let database = rusqlite::Connection::open(scratch.path("db")).unwrap();
+    let mut statement = database.prepare(sql).unwrap();
+    let cell = |value: ValueRef<'_>| match value {
+        ValueRef::Integer(number) => number.to_string(),
+        ValueRef::Text(words) => text(words),
+        other => format!("{other:?}"),
+    };
+    let columns = 0..statement.column_count();
+    let mut rows = statement.query([]).unwrap();
+    let mut all = Vec::new();
+    while let Some(row) = rows.next().unwrap() {
+        all.push(columns.clone().map(|at| cell(row.get_ref_unwrap(at))).collect::<Vec<_>>().join("|"));
+    }
+    all
+}
+
+/// Suricata's records of one certificate on one server, each from a port of its own.
+fn lines(numbers: Range<usize>) -> String {
+    let mut line = eve(&malicious());
+    let with_port = |number: usize| {
+        line["src_port"] = (1024 + number).into();
+        format!("{line}\n")
+    };
+    numbers.map(with_port).collect()
+}
+
+fn eve(der: &[u8]) -> Value {
+    let mut line: Value = serde_json::from_str(&logs::eve(0, &Certificate::parse(der).unwrap())).unwrap();
+    line["tls"]["fingerprint"] = sha1(der).into();
+    line
 }
 
 #[test]
@@ -53,10 +98,8 @@ fn a_live_log_is_followed_through_rotation_and_a_kill_loses_nothing() {
 fn rescoring_stores_the_new_verdict_and_other_schemas_are_refused() {
     let scratch = Scratch::default();
     scratch.write("one.pem", pem(&benign()));
-    scratch.write(
-        "sslbl.csv",
-        format!("2026-01-01 00:00:00,{},Nightjar\u{a0}C&C,checked\n", crate::sha1(&benign())),
-    );
+    scratch
+        .write("sslbl.csv", format!("2026-01-01 00:00:00,{},Nightjar\u{a0}C&C,checked\n", sha1(&benign())));
     succeed(&mut scratch.leafscore(&["collect", "-d", "db", "one.pem"]));
     succeed(&mut scratch.leafscore(&["collect", "-d", "db", "--rescore", "--sslbl", "sslbl.csv"]));
     let database = rusqlite::Connection::open(scratch.path("db")).unwrap();
@@ -69,14 +112,105 @@ fn rescoring_stores_the_new_verdict_and_other_schemas_are_refused() {
     assert!(verdict.contains(r#""family":"Nightjar","#), "{verdict}");
     assert_eq!(
         column(&json_lines(&succeed(&mut scratch.leafscore(&["score", "db"])).stdout), "verdict"),
-        ["benign"]
+        ["malicious"]
     );
+    run(&scratch, "collect -d db --rescore");
+    assert_eq!(query(&scratch, "SELECT standing FROM contacts"), ["benign"]);
 
-    database.execute_batch("PRAGMA user_version = 2").unwrap();
-    for (target, problem) in [("db", "schema version 2"), ("one.pem", "not a database")] {
+    database.execute_batch("PRAGMA user_version = 3").unwrap();
+    for (target, problem) in [("db", "schema version 3"), ("one.pem", "not a database")] {
         let before = scratch.read(target);
         let refusal = scratch.leafscore(&["collect", "-d", target, "one.pem"]).output().unwrap();
         assert!(text(&refusal.stderr).contains(problem), "{}", text(&refusal.stderr));
         assert!(target == "db" || scratch.read(target) == before);
     }
+}
+
+#[test]
+fn one_certificate_keeps_a_verdict_for_each_server_and_hidden_connections_keep_their_clients() {
+    let (mut office, rat) = (Office::default(), tls::showing(None, &malicious()));
+    office.visit("10.0.0.5", &format!("{LAB}:443"), &rat).visit("10.0.0.23", &format!("{C2}:443"), &rat);
+    office.visit("10.0.0.24", &format!("{C2}:443"), &tls::resumed(None));
+    let scratch = office.visit("10.0.0.25", "192.0.2.1:443", &hidden(Some("example.com"))).scratch();
+    for command in ["in.pcap", "--rescore"] {
+        run(&scratch, &format!("collect -d db --allow-list allow {command}"));
+        assert_eq!(
+            query(&scratch, "SELECT client, server, standing FROM contacts ORDER BY client"),
+            [
+                "10.0.0.23|203.0.113.66:443|malicious",
+                "10.0.0.24|203.0.113.66:443|malicious",
+                "10.0.0.25|192.0.2.1:443|unscored",
+                "10.0.0.5|10.9.0.4:443|allowed"
+            ]
+        );
+        assert_eq!(query(&scratch, "SELECT verdict ->> 'allowed' FROM certificates"), ["Null"]);
+        assert_eq!(column(&run(&scratch, "triage db --allowed"), "allowed"), ["-", "-", LAB]);
+    }
+}
+
+#[test]
+fn the_verdict_that_a_sensor_logged_is_kept() {
+    let (scratch, mut line) = (Scratch::default(), eve(&benign()));
+    let verdict = json!({"score": 100, "verdict": "malicious", "basis": "certificate", "allowed": "lab", "model": "rf-1"});
+    line["leafscore"] = verdict.clone();
+    scratch.write("eve.json", format!("{line}\n"));
+    for command in ["eve.json", "--rescore"] {
+        run(&scratch, &format!("collect -d db {command}"));
+        assert_eq!(run(&scratch, "triage db --allowed")[0]["leafscore"], verdict);
+        assert_eq!(query(&scratch, "SELECT score FROM certificates"), ["100"]);
+    }
+}
+
+#[test]
+fn a_certificates_two_hashes_are_one_row_where_that_can_be_known() {
+    let (scratch, der) = (Scratch::default(), malicious());
+    let [_, sha256] = leafscore_records::labels::hashes(&der);
+    let mut listed: Value =
+        serde_json::from_str(&logs::x509_json(0, &Certificate::parse(&der).unwrap())).unwrap();
+    listed["fingerprint"] = sha256.clone().into();
+    for (folder, server) in [("same", "203.0.113.7"), ("other", "203.0.113.8")] {
+        let ssl = json!({
+            "ts": 1_780_315_201.0, "id.orig_h": "10.0.0.2", "id.orig_p": 5, "id.resp_h": server, "id.resp_p": 443,
+            "version": "TLSv12", "resumed": false, "established": true, "cert_chain_fps": [sha256],
+        });
+        scratch.write(&format!("{folder}/x509.log"), format!("{listed}\n"));
+        scratch.write(&format!("{folder}/ssl.log"), format!("{ssl}\n"));
+    }
+    scratch.write("eve.json", lines(0..1));
+    scratch.write("one.pem", pem(&der));
+    for (inputs, certificates) in [
+        ("same eve.json", 1),
+        ("eve.json same", 1),
+        ("other eve.json", 2),
+        ("other eve.json one.pem", 1),
+        ("one.pem other eve.json", 1),
+        ("other/ssl.log one.pem eve.json", 1),
+    ] {
+        _ = fs::remove_file(scratch.path("db"));
+        inputs.split(' ').for_each(|input| _ = scratch.leafscore(&["collect", "-d", "db", input]).output());
+        assert_eq!(query(&scratch, "SELECT id FROM certificates").len(), certificates, "{inputs}");
+        let joined = "SELECT sum(count), min(standing), max(standing) FROM contacts JOIN certificates ON certificates.id = certificate WHERE server <> ''";
+        assert_eq!(query(&scratch, joined), ["2|malicious|malicious"], "{inputs}");
+        for hash in [&sha256, &sha1(&der)] {
+            run(&scratch, &format!("explain db --json --certificate {hash}"));
+        }
+    }
+}
+
+#[test]
+fn merging_daily_or_from_inside_the_input_counts_each_record_once() {
+    let scratch = Scratch::default();
+    for day in 1..=2 {
+        for (sensor, first) in [("a", 0), ("b", 100)] {
+            scratch.write("eve.json", lines(first..first + 10 * day));
+            run(&scratch, &format!("collect -d {sensor}.db eve.json"));
+        }
+        for _ in 0..2 {
+            run(&scratch, "collect -d db a.db b.db");
+            assert_eq!(counted(&scratch), 20 * day as u64);
+        }
+    }
+    run(&scratch, "collect -d db .");
+    assert_eq!(counted(&scratch), 40);
+    assert_eq!(run(&scratch, "triage db"), run(&scratch, "triage a.db b.db"));
 }
