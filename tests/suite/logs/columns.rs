@@ -122,3 +122,21 @@ fn a_client_is_nameless_only_where_the_log_can_tell() {
         assert!(!last_is_nameless(write(&[logs::ssl(0), without(json!({"ssl_history": "sxkni"}))])));
     }
 }
+
+#[test]
+fn a_cell_that_holds_no_name_is_no_empty_name_and_no_cell_hides_its_row() {
+    let mut scorer = Scorer::new(Engine::new(Default::default()).0.into());
+    let (records, said) = read(
+        &mut scorer,
+        &["certificate.subject\tcertificate.issuer\nwww.example.org\tCN=R1\nCN=a\tN/A\n".into()],
+    );
+    assert!(
+        records.is_empty() && said.contains("certificate.subject is") && said.contains("\"N/A\""),
+        "{said}"
+    );
+
+    let names = ["#hidden", "{hidden", "\"hidden", "last"];
+    let log: String = names.iter().map(|name| format!("{name}\t192.0.2.1\n")).collect();
+    let (records, _) = read(&mut scorer, &[format!("server_name\tid.resp_h\n{log}")]);
+    assert!(records.iter().map(|record| record.sni.as_deref().unwrap()).eq(names));
+}

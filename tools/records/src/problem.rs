@@ -56,6 +56,8 @@ pub enum Problem {
     NotUnderstood(Vec<String>),
     #[error("the certificate cannot be scored without {0}")]
     NoName(&'static str),
+    #[error("{0} is {1:?}, which is not a distinguished name such as CN=example.org")]
+    NotAName(&'static str, String),
     #[error("{column} is {value:?}, which is not {expected}")]
     Value { column: &'static str, value: String, expected: &'static str },
     #[error("the date {0:?} is ambiguous or unknown: write it as YYYY-MM-DD")]

@@ -47,8 +47,10 @@ pub fn open<'a>(input: impl Read + Send + 'a) -> Result<(Content, Input<'a>), Re
     }
     let mut input =
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let (start, is_all) = peek(&mut input, |start| of_text(start, false).is_ok())?;
-    let content = of_text(&start, is_all || start.len() >= SNIFFED)?;
+    let (mut start, is_all) = peek(&mut input, |start| of_text(start, false).is_ok())?;
+    let (content, skipped) = of_text(&start, is_all || start.len() >= SNIFFED)?;
+    let end = line_end(&start) as u8;
+    start.drain(..start.split_inclusive(|&byte| byte == end).take(skipped).map(<[u8]>::len).sum::<usize>());
     Ok((content, Box::new(Cursor::new(start).chain(input))))
 }
 
@@ -72,22 +74,32 @@ fn peek(input: &mut dyn Read, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<(
     Ok((start, false))
 }
 
-/// Until `is_final`, a line that may yet grow tells nothing.
-fn of_text(start: &[u8], is_final: bool) -> Result<Content, ReadError> {
-    let has_only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
-    let end = if has_only_returns { '\r' } else { '\n' };
+fn line_end(start: &[u8]) -> char {
+    if !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r') { '\r' } else { '\n' }
+}
+
+/// With the number of lines before its records. Until `is_final`, a line that may yet grow tells nothing.
+fn of_text(start: &[u8], is_final: bool) -> Result<(Content, usize), ReadError> {
+    let end = line_end(start);
     let text = String::from_utf8_lossy(&start[..start.len().min(SNIFFED)]);
-    let lines = |layout, skipped| Ok(Content::Lines(Lines { layout, skipped, has_only_returns }));
+    let lines = |layout, skipped: usize| {
+        Ok((
+            Content::Lines(Lines { layout, skipped: skipped as u64, has_only_returns: end == '\r' }),
+            skipped,
+        ))
+    };
     let (mut declared, mut unknown) = (false, ReadError::Unknown);
     for (line, before) in text.split_inclusive(end).filter(|line| is_final || line.ends_with(end)).zip(0..) {
         let whole = line.trim_end_matches(['\n', '\r']);
         let line = whole.trim();
         match line.as_bytes() {
             [b'[', rest @ ..] if matches!(rest.trim_ascii(), [] | [b'{' | b']', ..]) => {
-                return Ok(Content::JsonDocument);
+                return Ok((Content::JsonDocument, before));
             }
-            [b'{', ..] if line.ends_with(['{', '[', ',']) || is_search_result(line) => {
-                return Ok(Content::JsonDocument);
+            [b'{', ..]
+                if line.ends_with(['{', '[', ',']) && !line.ends_with("},") || is_search_result(line) =>
+            {
+                return Ok((Content::JsonDocument, before));
             }
             [b'{', ..] => return lines(Layout::default(), 0),
             [b'<', b'?', ..] => return Err(ReadError::Xml),
@@ -99,8 +111,8 @@ fn of_text(start: &[u8], is_final: bool) -> Result<Content, ReadError> {
             _ if line.contains("{\"") && line.trim_end_matches(']').ends_with('}') => {
                 return lines(Layout::behind_prefix(), 0);
             }
-            _ if line.contains("-----BEGIN") => return Ok(Content::Pem { is_bare: false }),
-            _ if is_base64_certificate(line) => return Ok(Content::Pem { is_bare: true }),
+            _ if line.contains("-----BEGIN") => return Ok((Content::Pem { is_bare: false }, 0)),
+            _ if is_base64_certificate(line) => return Ok((Content::Pem { is_bare: true }, 0)),
             _ => match Table::of_header(whole) {
                 Ok(table) => return lines(Layout::of(table), before + 1),
                 Err(names) if names.len() > 1 && matches!(unknown, ReadError::Unknown) => {

@@ -76,7 +76,7 @@ impl<'a> Batch<'a> {
         let verdict = row.verdict()?;
         let shown = certificate(row, chains).or_else(|problem| match problem {
             // The connection is kept, unscored. With a reference, x509.log may yet have the names.
-            Problem::NoName(_) if kind == Kind::Connection => {
+            Problem::NoName(_) | Problem::NotAName(..) if kind == Kind::Connection => {
                 let is_joined = id.is_some() && row.columns.are_of(Dialect::Ssl);
                 self.events.extend((!is_joined).then(|| Event::BadLine(line, problem)));
                 Ok(None)
@@ -86,7 +86,8 @@ impl<'a> Batch<'a> {
         let evidence = match (shown, kind) {
             (Some(evidence), _) => evidence,
             (None, Kind::Listed | Kind::Flat) => {
-                return Err(Problem::NoName(Key::Subject.name(row.columns.dialects)));
+                let lacking = if row.columns.has(Key::Described) { Key::Described } else { Key::Subject };
+                return Err(Problem::NoName(lacking.name(row.columns.dialects)));
             }
             (None, Kind::Quic) => Evidence::Hidden(Hidden::Quic),
             (None, _) if id.is_some() => Evidence::Elsewhere,
@@ -211,6 +212,12 @@ fn certificate<'a>(row: &mut Row<'a>, chains: &mut imda::Chains) -> Result<Optio
         (None, _) => return Err(Problem::NoName(Key::Subject.name(row.columns.dialects))),
         (_, None) => return Err(Problem::NoName(Key::Issuer.name(row.columns.dialects))),
     };
+    // A bare common name, or a placeholder such as "N/A", would be taken for an empty name.
+    for (key, name) in [(Key::Subject, &subject), (Key::Issuer, &issuer)] {
+        if !name.is_empty() && !name.contains('=') {
+            return Err(Problem::NotAName(key.name(row.columns.dialects), name.to_string()));
+        }
+    }
     Ok(Some(Evidence::Fields(Printed {
         spelling: spelling(row, [&subject, &issuer]),
         subject,

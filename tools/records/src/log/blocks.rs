@@ -31,8 +31,8 @@ pub struct Block {
 }
 
 impl<'i> Blocks<'i> {
-    pub fn new(input: &'i mut (dyn Read + Send), has_only_returns: bool, is_csv: bool) -> Self {
-        Self { input, has_only_returns, is_csv, rest: Vec::new(), line: 1, is_over: false }
+    pub fn new(input: &'i mut (dyn Read + Send), line: u64, has_only_returns: bool, is_csv: bool) -> Self {
+        Self { input, has_only_returns, is_csv, rest: Vec::new(), line, is_over: false }
     }
 
     /// Waits for one line, and takes all that have arrived with it.
@@ -89,7 +89,7 @@ mod tests {
 
     fn blocks(pieces: [&[u8]; 2], is_csv: bool) -> Vec<(u64, bool, String)> {
         let (mut input, mut buffer, mut found) = (pieces[0].chain(pieces[1]), Vec::new(), Vec::new());
-        let mut blocks = Blocks::new(&mut input, false, is_csv);
+        let mut blocks = Blocks::new(&mut input, 1, false, is_csv);
         while !blocks.is_over {
             let block = blocks.next(&mut buffer).unwrap();
             found.push((

@@ -5,21 +5,23 @@ mod blocks;
 mod imda;
 mod json;
 mod keys;
+mod parser;
 mod row;
 mod table;
 mod tally;
 
 pub use table::Table;
 
-use crate::{Event, MAX_LINE, Other, Problem, ReadError, Sink, Summary};
+use crate::{MAX_LINE, ReadError, Sink, Summary};
 use batch::Batch;
-use blocks::{Block, Blocks};
+use blocks::Blocks;
 use bstr::ByteSlice;
 use json::Names;
-use row::{Columns, Row};
+use parser::Parser;
+use row::Row;
 use std::{
     cell::Cell,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufReader, Read},
     sync::{Mutex, mpsc},
     thread,
 };
@@ -33,7 +35,7 @@ const DOCUMENT_BATCH: usize = 512;
 /// A log with a record to a line.
 pub struct Lines {
     pub layout: Layout,
-    /// The lines of its title and header.
+    /// The lines of its title and header, which have been taken off.
     pub skipped: u64,
     pub has_only_returns: bool,
 }
@@ -71,14 +73,11 @@ pub fn read_lines(
     sink: &mut Sink<'_>,
 ) -> Result<Summary, ReadError> {
     let Lines { layout, skipped, has_only_returns } = lines;
-    let mut input = BufReader::new(input);
-    for _ in 0..skipped {
-        input.skip_until(if has_only_returns { b'\r' } else { b'\n' })?;
-    }
     let mut tally = Tally::new(sink);
     let (first, turn) = mpsc::sync_channel(1);
     _ = first.send(&mut tally);
-    let source = Mutex::new((Blocks::new(&mut input, has_only_returns, layout.table.is_csv), layout, turn));
+    let source =
+        Mutex::new((Blocks::new(input, skipped + 1, has_only_returns, layout.table.is_csv), layout, turn));
     let lane = || {
         let (mut buffer, mut parser) = (Vec::new(), Parser::default());
         while let Some(mut source) = source.lock().ok().filter(|source| !source.0.is_over) {
@@ -94,12 +93,7 @@ pub fn read_lines(
             let held = (!block.is_flowing).then_some(source);
             let text = bytes.to_str_lossy();
             let mut cells = Vec::new();
-            let batch = parser.parse(
-                &text,
-                &mut cells,
-                &Block { line: block.line + skipped, ..block },
-                &mut layout_here,
-            )?;
+            let batch = parser.parse(&text, &mut cells, &block, &mut layout_here)?;
             // A thread that stops passes nothing on, which stops the others.
             let Ok(tally) = turn.recv() else { break };
             let names = if layout_here.table.names.is_empty() {
@@ -124,92 +118,6 @@ pub fn read_lines(
     })?;
     drop((source, first));
     tally.finish()
-}
-
-/// What one thread remembers from block to block.
-#[derive(Default)]
-struct Parser {
-    names: Names,
-    chains: imda::Chains,
-}
-
-impl Parser {
-    /// The records borrow from `text` or, where they had to be unquoted, from `cells`.
-    fn parse<'a>(
-        &mut self,
-        text: &'a str,
-        cells: &'a mut Vec<csv::StringRecord>,
-        block: &Block,
-        layout: &mut Layout,
-    ) -> Result<Batch<'a>, ReadError> {
-        let mut batch = Batch::default();
-        batch.events.reserve(text.len() / 256);
-        batch.events.extend(block.has_long_line.then_some(Event::BadLine(block.line, Problem::LongLine)));
-        if layout.table.is_csv {
-            let mut builder = csv::ReaderBuilder::new();
-            builder.delimiter(layout.table.separator.as_bytes()[0]).has_headers(false).flexible(true);
-            *cells = builder.from_reader(text.as_bytes()).records().collect::<Result<_, _>>()?;
-            for row in cells.iter().filter(|row| !row.as_slice().starts_with('#')) {
-                let line = block.line + row.position().map_or(0, |position| position.line() - 1);
-                self.add_cells(&mut batch, line, &layout.table, row.iter().map(str::trim_ascii));
-            }
-            return Ok(batch);
-        }
-        let mut start = 0;
-        for (end, number) in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]).zip(block.line..)
-        {
-            let line = text[std::mem::replace(&mut start, end + 1)..end]
-                .trim_end_matches('\r')
-                .trim_start_matches('\u{feff}');
-            let has_table = !layout.table.names.is_empty();
-            match line.trim_ascii().as_bytes() {
-                [] => {}
-                [b'#', ..] => layout.table.direct(line.trim_ascii_start()),
-                // Alone among Zeek's logs, loaded_scripts.log has no time.
-                [b'{', ..] if line.starts_with("{\"name\":") && line.ends_with(".zeek\"}") => {
-                    batch.pass_over(number, Other::Event)
-                }
-                [b'{', ..] => self.add_json(&mut batch, number, line),
-                _ if has_table => self.add_cells(&mut batch, number, &layout.table, layout.table.split(line)),
-                _ => match json::without_prefix(line) {
-                    Some(json) => self.add_json(&mut batch, number, json),
-                    None if layout.has_prefix => batch.pass_over(number, Other::Syslog),
-                    None => batch.events.push(Event::BadLine(number, Problem::NoHeader)),
-                },
-            }
-        }
-        Ok(batch)
-    }
-
-    fn add_cells<'a>(
-        &mut self,
-        batch: &mut Batch<'a>,
-        line: u64,
-        table: &Table,
-        cells: impl Iterator<Item = &'a str>,
-    ) {
-        let mut row = Row::new(Columns::default());
-        match table.fill(&mut row, cells) {
-            Ok(true) => {
-                self.names.unwrap(&mut row);
-                batch.add(line, &mut row, &mut self.chains);
-            }
-            Ok(false) => {}
-            Err(problem) => batch.events.push(Event::BadLine(line, problem)),
-        }
-    }
-
-    fn add_json<'a>(&mut self, batch: &mut Batch<'a>, line: u64, text: &'a str) {
-        let mut json = serde_json::Deserializer::from_str(text.trim_ascii_end().trim_end_matches(','));
-        let emit = &mut |row: &mut Row<'a>, _: &mut Names| {
-            batch.add(line, row, &mut self.chains);
-            true
-        };
-        if let Err(error) = self.names.read(&mut json, emit).and_then(|()| json.end()) {
-            let problem = Problem::Json(error.to_string().replace(" at line 1 column", " at column"));
-            batch.events.push(Event::BadLine(line, problem));
-        }
-    }
 }
 
 /// JSON that is not a record to a line. A record's `line` is its place among the records.

@@ -65,6 +65,27 @@ impl Table {
         Err(unknown)
     }
 
+    /// Whether a line is a comment or part of Zeek's header. A row's first cell may start with `#` too.
+    pub fn is_remark(&self, line: &str) -> bool {
+        let directives = [
+            "separator",
+            "set_separator",
+            "empty_field",
+            "unset_field",
+            "path",
+            "open",
+            "close",
+            "fields",
+            "types",
+            " ",
+        ];
+        line.strip_prefix('#').is_some_and(|rest| {
+            self.names.is_empty()
+                || directives.iter().any(|name| rest.starts_with(name))
+                || !self.is_csv && !rest.contains(&self.separator)
+        })
+    }
+
     /// Takes in one of the lines that Zeek starts with `#`. A header may come again, as in logs that
     /// were joined or are followed through rotation.
     pub fn direct(&mut self, line: &str) {
@@ -127,7 +148,7 @@ impl Table {
 
     /// Fills a row. Returns false for a blank one, and for the header again.
     pub fn fill<'a>(&self, row: &mut Row<'a>, cells: impl Iterator<Item = &'a str>) -> Result<bool, Problem> {
-        let (expected, is_escaped) = (self.meanings.len(), self.is_zeeks());
+        let expected = self.meanings.len();
         let (mut found, mut filled, mut is_header) = (0, 0, true);
         row.columns = self.columns;
         for cell in cells {
@@ -137,32 +158,17 @@ impl Table {
             }
             filled = found;
             is_header = is_header && self.names.get(found - 1).is_some_and(|name| name == cell);
-            let Some(&Some(column)) = self.meanings.get(found - 1).filter(|_| cell != self.unset) else {
-                continue;
-            };
-            let mut set = |item: &'a str| {
-                row.set(column, Cell::Text(if is_escaped { unescape(item) } else { item.into() }))
-            };
-            match column.key {
-                Key::Subject | Key::Issuer if cell == self.empty => set(""),
-                _ if cell == self.empty => {}
-                Key::Original | Key::Message | Key::Described => row.set(column, Cell::Text(cell.into())),
-                Key::Chain => {
-                    cell.split(',').for_each(|item| set(item.trim_matches(['[', ']', '"', '\'', ' '])))
+            let Some(&Some(column)) = self.meanings.get(found - 1) else { continue };
+            let mut set = |text| row.set(column, Cell::Text(text));
+            match cell.as_bytes() {
+                // A spreadsheet quotes cells even between tabs.
+                [b'"', .., b'"'] if !self.is_csv => {
+                    let inside = cell[1..cell.len() - 1].replace("\"\"", "\"");
+                    self.values(column, &inside, |text| set(text.into_owned().into()));
                 }
-                Key::Verdict if column.name.ends_with("reasons") || column.name == "findings" => {
-                    cell.split(&self.set_separator).for_each(|item| set(item.trim()));
-                }
-                // A spreadsheet quotes a cell with a comma even between tabs.
-                _ => match cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')) {
-                    Some(inside) if !self.is_csv && inside.contains([',', '"']) => {
-                        row.set(
-                            column,
-                            Cell::Text(unescape(&inside.replace("\"\"", "\"")).into_owned().into()),
-                        );
-                    }
-                    _ => set(cell),
-                },
+                // No name starts with a space, though one may end with it.
+                [b' ', ..] => self.values(column, cell.trim_ascii(), set),
+                _ => self.values(column, cell, set),
             }
         }
         match filled {
@@ -172,6 +178,24 @@ impl Table {
                 Err(Problem::Width { found: found.min(filled.max(expected)), expected })
             }
             _ => Ok(!is_header),
+        }
+    }
+
+    /// Gives a cell's value, or each of its items.
+    fn values<'a>(&self, column: Column, cell: &'a str, mut give: impl FnMut(Cow<'a, str>)) {
+        let mut plain = |item: &'a str| give(if self.is_zeeks() { unescape(item) } else { item.into() });
+        match column.key {
+            Key::Subject | Key::Issuer if cell == self.empty => plain(""),
+            Key::Mark | Key::Foreign => {}
+            _ if cell.is_empty() || cell == self.unset || cell == self.empty => {}
+            Key::Original | Key::Message | Key::Described => give(cell.into()),
+            Key::Chain => {
+                cell.split(',').for_each(|item| plain(item.trim_matches(['[', ']', '"', '\'', ' '])))
+            }
+            Key::Verdict if column.name.ends_with("reasons") || column.name == "findings" => {
+                cell.split(&self.set_separator).for_each(|item| plain(item.trim()));
+            }
+            _ => plain(cell),
         }
     }
 }

@@ -1,0 +1,101 @@
+//! A block of lines to a batch of events.
+
+use super::{
+    Layout, Table,
+    batch::Batch,
+    blocks::Block,
+    imda,
+    json::{self, Names},
+    row::{Columns, Row},
+};
+use crate::{Event, Other, Problem, ReadError};
+
+/// What one thread remembers from block to block.
+#[derive(Default)]
+pub struct Parser {
+    pub names: Names,
+    pub chains: imda::Chains,
+}
+
+impl Parser {
+    /// The records borrow from `text` or, where they had to be unquoted, from `cells`.
+    pub fn parse<'a>(
+        &mut self,
+        text: &'a str,
+        cells: &'a mut Vec<csv::StringRecord>,
+        block: &Block,
+        layout: &mut Layout,
+    ) -> Result<Batch<'a>, ReadError> {
+        let mut batch = Batch::default();
+        batch.events.reserve(text.len() / 256);
+        batch.events.extend(block.has_long_line.then_some(Event::BadLine(block.line, Problem::LongLine)));
+        if layout.table.is_csv {
+            let mut builder = csv::ReaderBuilder::new();
+            builder.delimiter(layout.table.separator.as_bytes()[0]).has_headers(false).flexible(true);
+            *cells = builder.from_reader(text.as_bytes()).records().collect::<Result<_, _>>()?;
+            for row in cells.iter().filter(|row| !layout.table.is_remark(row.as_slice())) {
+                let line = block.line + row.position().map_or(0, |position| position.line() - 1);
+                self.add_cells(&mut batch, line, &layout.table, row.iter().map(str::trim_ascii));
+            }
+            return Ok(batch);
+        }
+        let mut start = 0;
+        for (end, number) in memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]).zip(block.line..)
+        {
+            let line = text[std::mem::replace(&mut start, end + 1)..end]
+                .trim_end_matches('\r')
+                .trim_start_matches('\u{feff}');
+            let has_table = !layout.table.names.is_empty();
+            match line.trim_ascii().as_bytes() {
+                [] => {}
+                [b'#', ..] if layout.table.is_remark(line.trim_ascii_start()) => {
+                    layout.table.direct(line.trim_ascii_start())
+                }
+                // Alone among Zeek's logs, loaded_scripts.log has no time.
+                [b'{', ..] if line.starts_with("{\"name\":") && line.ends_with(".zeek\"}") => {
+                    batch.pass_over(number, Other::Event)
+                }
+                [b'{', rest @ ..] if !has_table || rest.starts_with(b"\"") && rest.ends_with(b"}") => {
+                    self.add_json(&mut batch, number, line)
+                }
+                _ if has_table => self.add_cells(&mut batch, number, &layout.table, layout.table.split(line)),
+                _ => match json::without_prefix(line) {
+                    Some(json) => self.add_json(&mut batch, number, json),
+                    None if layout.has_prefix => batch.pass_over(number, Other::Syslog),
+                    None => batch.events.push(Event::BadLine(number, Problem::NoHeader)),
+                },
+            }
+        }
+        Ok(batch)
+    }
+
+    fn add_cells<'a>(
+        &mut self,
+        batch: &mut Batch<'a>,
+        line: u64,
+        table: &Table,
+        cells: impl Iterator<Item = &'a str>,
+    ) {
+        let mut row = Row::new(Columns::default());
+        match table.fill(&mut row, cells) {
+            Ok(true) => {
+                self.names.unwrap(&mut row);
+                batch.add(line, &mut row, &mut self.chains);
+            }
+            Ok(false) => {}
+            Err(problem) => batch.events.push(Event::BadLine(line, problem)),
+        }
+    }
+
+    fn add_json<'a>(&mut self, batch: &mut Batch<'a>, line: u64, text: &'a str) {
+        let mut json = serde_json::Deserializer::from_str(text.trim_ascii_end().trim_end_matches(','));
+        let emit = &mut |row: &mut Row<'a>, _: &mut Names| {
+            batch.add(line, row, &mut self.chains);
+            true
+        };
+        if let Err(error) = self.names.read(&mut json, emit).and_then(|()| json.end()) {
+            let problem = Problem::Json(error.to_string().replace(" at line 1 column", " at column"));
+            batch.events.push(Event::BadLine(line, problem));
+        }
+    }
+}
