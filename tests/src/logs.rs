@@ -104,7 +104,7 @@ pub fn ssl(number: usize) -> Value {
         "id.orig_p": 1024 + number % 60_000, "id.resp_h": format!("203.0.113.{}", 1 + number % 250), "id.resp_p": 443,
         "version": "TLSv12", "cipher": "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "curve": "x25519",
         "server_name": format!("host{number}.example"), "resumed": false, "established": true, "ssl_history": "CsxknGIi",
-        "cert_chain_fps": [id(number), id(usize::MAX)], "client_cert_chain_fps": [],
+        "cert_chain_fps": [id(number), id(usize::MAX)], "client_cert_chain_fps": [], "sni_matches_cert": false,
     })
 }
 

@@ -121,6 +121,10 @@ fn a_client_is_nameless_only_where_the_log_can_tell() {
         assert!(last_is_nameless(write(&[without(json!({"ja4": "t12i190800_d83cc789557e_7af1ed941c26"}))])));
         assert!(!last_is_nameless(write(&[logs::ssl(0), without(json!({"ssl_history": "sxkni"}))])));
     }
+    let never_named =
+        respell(&without(json!({})), false, &|name| (name != "sni_matches_cert").then(|| name.into()));
+    assert!(last_is_nameless(lines(std::slice::from_ref(&never_named))));
+    assert!(!last_is_nameless(table(&[never_named], '\t')));
 }
 
 #[test]

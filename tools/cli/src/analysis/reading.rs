@@ -105,17 +105,6 @@ impl Reading {
         pass.taken.and(outcome.with_context(|| path.display().to_string()))
     }
 
-    #[allow(dead_code)]
-    pub fn stream(
-        &mut self,
-        path: &Path,
-        _: &mut Followed,
-        take: &mut Take<'_>,
-        _: &mut Result<()>,
-    ) -> Result<()> {
-        self.follow(path, take)
-    }
-
     pub fn inventory(&mut self, paths: &[PathBuf]) -> Result<Inventory> {
         let mut inventory = Inventory::default();
         self.files(paths, &mut |scorer, _, record| {

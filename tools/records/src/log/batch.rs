@@ -16,6 +16,8 @@ pub struct Batch<'a> {
     /// Connections without a name. JSON leaves out what is unset, so they are known to be nameless
     /// only once some row of the log has shown that column.
     pub unnamed: Vec<usize>,
+    /// One of them has columns that only a whole ssl.log has, where a name would have left a second trace.
+    pub is_whole_ssl_log: bool,
     pub passed_over: BTreeMap<Other, u64>,
     /// The first row that was not understood.
     pub strange_line: Option<u64>,
@@ -122,6 +124,8 @@ impl<'a> Batch<'a> {
                 Some(is_nameless) => record.is_nameless = is_nameless,
                 None => self.unnamed.push(self.events.len()),
             }
+            self.is_whole_ssl_log |=
+                !row.has_header && [Key::ClientChain, Key::History].iter().all(|&key| row.columns.has(key));
         }
         record.ja3 = row.text(Key::Ja3).filter(|hash| hash.len() == 32);
         record.ja4 = row.text(Key::Ja4);

@@ -19,6 +19,10 @@ pub enum Key {
     Version,
     Resumed,
     History,
+    /// Zeek sets it for a connection with a certificate and a name.
+    NameMatches,
+    /// Zeek sets it for any connection with a certificate.
+    ClientChain,
     Ja3,
     Ja3String,
     Ja3s,
@@ -103,6 +107,8 @@ const SPELLINGS: &[(Key, Dialect, &str)] = &[
     (Resumed, Eve, "tls.session_resumed"),
     (Resumed, Ecs, "tls.resumed"),
     (History, Ssl, "ssl_history"),
+    (NameMatches, Ssl, "sni_matches_cert"),
+    (ClientChain, Ssl, "client_cert_chain_fps"),
     (Ja3, Any, "tls.ja3.hash quic.ja3.hash tls.client.ja3 ja3 leafscore.ja3 hash.ja3"),
     (Ja3String, Any, "tls.ja3.string quic.ja3.string"),
     (Ja3s, Any, "tls.ja3s.hash tls.ja3s.string tls.server.ja3s"),
@@ -155,7 +161,7 @@ const SPELLINGS: &[(Key, Dialect, &str)] = &[
     (Message, Any, "message log event"),
     // quic.log and known_certs.log
     (Foreign, Any, "client_initial_dcid server_scid port_num"),
-    (Mark, Ssl, "established next_protocol sni_matches_cert"),
+    (Mark, Ssl, "established next_protocol"),
     (Mark, Ecs, "tls.established tls.version_protocol"),
     (Mark, Elastic, "dataset ecs.version"),
 ];

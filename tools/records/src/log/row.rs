@@ -48,6 +48,8 @@ impl Columns {
 /// Values are parsed only when they are taken, since other logs use some of the names for other things.
 pub struct Row<'a> {
     pub columns: Columns,
+    /// Its columns are the log's. Otherwise they are only those that have a value here.
+    pub has_header: bool,
     pub chain: Vec<Cow<'a, str>>,
     verdict: Option<Result<Box<Verdict>, Problem>>,
     cells: [Option<Cell<'a>>; KEYS],
@@ -58,6 +60,7 @@ impl<'a> Row<'a> {
     pub fn new(columns: Columns) -> Self {
         Self {
             columns,
+            has_header: false,
             chain: Vec::new(),
             verdict: None,
             cells: [const { None }; KEYS],
@@ -90,8 +93,8 @@ impl<'a> Row<'a> {
             Cell::Text(text) => Some(Cell::Text(own(text))),
             Cell::Number(number) => Some(Cell::Number(number)),
         });
-        let Self { columns, verdict, ranks, .. } = self;
-        Row { columns, chain: self.chain.into_iter().map(own).collect(), verdict, cells, ranks }
+        let Self { columns, has_header, verdict, ranks, .. } = self;
+        Row { columns, has_header, chain: self.chain.into_iter().map(own).collect(), verdict, cells, ranks }
     }
 
     pub fn is_set(&self, key: Key) -> bool {

@@ -150,7 +150,7 @@ impl Table {
     pub fn fill<'a>(&self, row: &mut Row<'a>, cells: impl Iterator<Item = &'a str>) -> Result<bool, Problem> {
         let expected = self.meanings.len();
         let (mut found, mut filled, mut is_header) = (0, 0, true);
-        row.columns = self.columns;
+        (row.columns, row.has_header) = (self.columns, true);
         for cell in cells {
             found += 1;
             if cell.is_empty() {

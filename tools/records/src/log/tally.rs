@@ -24,6 +24,9 @@ impl<'t, 's> Tally<'t, 's> {
         self.columns.keys |= batch.columns.keys;
         self.columns.dialects |= batch.columns.dialects;
         self.wanted |= batch.wanted;
+        if batch.is_whole_ssl_log && !self.columns.has(Key::NameMatches) {
+            self.columns.keys |= Key::Sni.bit();
+        }
         for &place in batch.unnamed.iter().filter(|_| self.columns.has(Key::Sni)) {
             if let Event::Record(record) = &mut batch.events[place] {
                 record.is_nameless = true;
