@@ -101,7 +101,7 @@ fn the_page_has_the_commands_rows_counts_and_times() {
     assert!(list(&seen["bars"]).len() > 120);
     let model = rows[0]["leafscore"]["model"].as_str().unwrap();
     for words in
-        ["in.pcap", "eve.json:2: ", model, "Connections per 5 minutes", "Time (UTC)", "1 connections lie far"]
+        ["in.pcap", "eve.json:2: ", model, "Connections per 5 minutes", "Time (UTC)", "others in time: 1."]
     {
         assert!(seen["text"].as_str().unwrap().contains(words), "{words}");
     }

@@ -198,7 +198,7 @@ fn why_cell(verdict: &Verdict, signs: &[Sign]) -> Value {
     };
     let allowed = verdict.allowed.as_ref().map(|entry| format!("Allowed by {entry}."));
     let lines = allowed.into_iter().chain(verdict.findings.iter().cloned()).chain(reasons);
-    json!({"lines": Value::from_iter(lines.chain(signs("Ranked up", true)).chain(signs("Ranked down", false))), "style": "prose"})
+    json!({"lines": Value::from_iter(lines.chain(signs("Ranked up", true)).chain(signs("Ranked down", false))), "style": "why"})
 }
 
 fn client_row(client: &Client<'_>) -> Value {
@@ -288,13 +288,11 @@ fn timeline(case: &Case) -> Option<Value> {
         several => format!("{several} {unit}s"),
     };
     let remarks = [
-        (timeline.strays, "lie far from all others in time, and are not drawn"),
-        (timeline.spread, "are known only by a first and last time, and are spread evenly between them"),
+        (timeline.strays, "Not drawn, since they lie far from all others in time"),
+        (timeline.spread, "Spread evenly, since only their first and last time are known"),
     ];
-    let remarks = remarks
-        .iter()
-        .filter(|remark| remark.0 > 0)
-        .map(|(count, what)| format!(" {count} connections {what}."));
+    let remarks =
+        remarks.iter().filter(|remark| remark.0 > 0).map(|(count, what)| format!(" {what}: {count}."));
     Some(json!({
         "title": "Connections over time",
         "note": format!("Each has the colour of its server's verdict. Click a colour to hide it.{}", String::from_iter(remarks)),

@@ -86,7 +86,7 @@ impl Triage {
         };
         let sni = record.sni.as_deref().filter(|sni| !sni.is_empty());
         let name = match sni {
-            Some(sni) if verdict.maker.as_deref() == Some(tor::MAKER) && tor::has_form(sni) => Name::Random,
+            Some(_) if verdict.maker.as_deref() == Some(tor::MAKER) => Name::Random,
             _ => Name::Asked(sni.map(|sni| sni.to_ascii_lowercase().into())),
         };
         let mut key = Key { place, name, is_allowed: verdict.allowed.is_some() };

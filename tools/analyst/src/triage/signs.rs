@@ -2,16 +2,16 @@
 
 use super::{Contact, Server, Shown};
 use ahash::{AHashMap, AHashSet};
-use leafscore_core::{Hidden, Level, Reason, Target, TargetHost, host::Host, verdict::SUSPICIOUS_FROM};
+use leafscore_core::{
+    Hidden, Level, Reason, Target, TargetHost, evidence::Setting, host::Host, verdict::SUSPICIOUS_FROM,
+};
 use leafscore_engine::HomeNet;
 use std::{cmp::Reverse, fmt, net::IpAddr};
 
-/// Ports of mail, directories, DNS, remote desktops, databases, telephony, chat, push messages
-/// and log shippers. Their clients often send no name, and come back by the clock.
-const SERVICE_PORTS: [u16; 33] = [
-    21, 25, 110, 143, 389, 465, 587, 636, 853, 989, 990, 993, 995, 1433, 2376, 2379, 2380, 3269, 3306, 3389,
-    3478, 5044, 5061, 5222, 5223, 5228, 5349, 5432, 5671, 5986, 6514, 8883, 9997,
-];
+/// Ports of databases, directories, telephony, push messages, remote management and log shippers,
+/// beyond those that a verdict counts as usual.
+const MORE_SERVICE_PORTS: [u16; 16] =
+    [989, 1433, 2376, 2379, 2380, 3269, 3306, 3478, 5044, 5228, 5349, 5432, 5671, 5986, 6514, 9997];
 /// The resolvers of Cloudflare, Google and Quad9, which are asked by their addresses.
 const RESOLVERS: [&str; 12] = [
     "1.1.1.1",
@@ -254,7 +254,7 @@ impl<'s> Whole<'s> {
     fn signs(&self, server: &Server) -> Vec<Sign> {
         let (verdict, certificate) = (&server.verdict, server.certificates.first());
         let port = server.target.as_ref().map_or(443, |target| target.port);
-        let is_service = SERVICE_PORTS.contains(&port);
+        let is_service = is_service(port);
         let issued = certificate.filter(|shown| !shown.is_home_made && verdict.level() == Level::Benign);
         let address = server.target.as_ref().and_then(Target::address);
         let mut signs = Vec::new();
@@ -315,6 +315,12 @@ impl<'s> Whole<'s> {
         note(server.is_inside, side);
         signs
     }
+}
+
+/// Such a service's clients often send no name, and come back by the clock. The web's do not.
+fn is_service(port: u16) -> bool {
+    let is_usual = !Setting { port: Some(port), ..Setting::default() }.has_odd_port();
+    is_usual && ![443, 8443].contains(&port) || MORE_SERVICE_PORTS.contains(&port)
 }
 
 fn fingerprints(server: &Server) -> &[String] {
@@ -380,6 +386,7 @@ mod tests {
                     client: Some(([10, 0, 0, *client], 50_000).into()),
                     server: server.parse().ok(),
                     sni: Some((*name).into()),
+                    is_nameless: name.is_empty(),
                     ..Record::new(
                         0,
                         verdict.hidden.map_or(Evidence::Fields(issued.clone()), Evidence::Hidden),

@@ -2,7 +2,7 @@
 
 use super::{explore::method_parser, triage};
 use crate::analysis::Source;
-use crate::output::{json::safe_json, printable, table};
+use crate::output::{json::safe_json, printable};
 use anyhow::{Result, bail};
 use leafscore_analyst::{
     Inventory,
@@ -113,7 +113,7 @@ fn line(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
 
 fn findings(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
     let score = verdict.score.map(|score| format!("{score} ")).unwrap_or_default();
-    line(out, "Score", &format!("{score}{}  {}", verdict.level().code(), table::why(verdict)))?;
+    line(out, "Score", &format!("{score}{}  {}", verdict.level().code(), triage::why(verdict, &[])))?;
     let reasons = verdict.reasons.iter().filter(|_| verdict.findings.is_empty()).map(|reason| reason.words());
     verdict
         .findings

@@ -91,7 +91,7 @@ fn csv(all: &[Indicators<'_>]) -> io::Result<()> {
                 json!(span.connections),
                 json!(plain_time(span.first)),
                 json!(plain_time(span.last)),
-                json!(verdict.findings.join(" ")),
+                json!(verdict.findings.join("; ")),
             ])?;
         }
     }

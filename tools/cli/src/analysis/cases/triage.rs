@@ -217,7 +217,7 @@ fn server_cells(format: Format, server: &Server) -> Vec<Value> {
         json!(plain_time(span.first)),
         json!(plain_time(span.last)),
         json!(why(verdict, &server.signs)),
-        json!(verdict.findings.join(" ")),
+        json!(verdict.findings.join("; ")),
         json!(shown.map(|shown| &shown.id)),
         json!(shown.map(|shown| &shown.subject)),
         json!(shown.map(|shown| &shown.issuer)),
@@ -257,7 +257,7 @@ fn name(format: Format, server: &Server) -> Value {
 }
 
 /// What the verdict rests on, then the signs that ranked the row.
-fn why(verdict: &Verdict, signs: &[Sign]) -> String {
+pub fn why(verdict: &Verdict, signs: &[Sign]) -> String {
     let reasons = verdict.reasons.iter().take(2).map(|reason| reason.code()).collect::<Vec<_>>().join(", ");
     let raising =
         signs.iter().filter(|sign| sign.raises()).map(Sign::to_string).collect::<Vec<_>>().join(", ");
