@@ -8,6 +8,7 @@ mod commands;
 mod floods;
 mod logs;
 mod measure;
+mod probe;
 mod sensors;
 mod traffic;
 
@@ -21,6 +22,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("latency", algorithms::latency),
     ("anomaly", algorithms::anomaly),
     ("commands", commands::commands),
+    ("triage", commands::triage),
+    ("probe", probe::probe),
     ("c", commands::c_library),
     ("logs", logs::score),
     ("hunt", logs::hunt),

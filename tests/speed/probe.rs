@@ -14,7 +14,8 @@ pub fn probe() {
             let servers = vec![format!("127.0.0.1:{port}"); count];
             once(scratch.leafscore(&["probe", "--rate", "100000000"]).args(servers))
         });
-        let [cpu, wall] = [many.cpu - one.cpu, many.wall - one.wall].map(|seconds| 1e3 * seconds / PROBES as f64);
+        let [cpu, wall] =
+            [many.cpu - one.cpu, many.wall - one.wall].map(|seconds| 1e3 * seconds / PROBES as f64);
         println!(
             "  {version}: one server from the shell {:.1} ms; each further one {wall:.2} ms, of which {cpu:.2} ms of our CPU",
             1e3 * one.wall

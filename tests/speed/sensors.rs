@@ -2,13 +2,11 @@
 
 use crate::{
     measure::{Program, compare, instructions},
-    traffic::{bulk, handshakes, hello, lay_out, mix},
+    traffic::{bulk, handshakes, lay_out, mix, tls13},
 };
-use leafscore_core::FlightKey;
 use leafscore_tests::{
     net::Capture,
     programs::{self, Scratch, on_path, root, shared},
-    tls::Server13,
 };
 use std::process::Command;
 
@@ -18,14 +16,6 @@ const DISTINCT: usize = 8_000;
 fn with(mut command: Command, arguments: &[&str]) -> Command {
     command.args(arguments);
     command
-}
-
-/// Whole TLS 1.3 connections, with a record for each of the server's messages.
-fn hidden(count: usize) -> Capture {
-    Capture::of((0..count).map(|number| {
-        let server = Server13::new(2500 + number % 2000, FlightKey::P256);
-        server.answering(&hello(number, &format!("www.site{}.example.com", number % 3001)))
-    }))
 }
 
 /// Suricata on one thread, with JA3, JA4 and extended `tls` events.
@@ -42,7 +32,7 @@ pub fn replay() {
         ("all distinct", CONNECTIONS, &|| handshakes(CONNECTIONS, CONNECTIONS)),
         ("a tenth the size", CONNECTIONS / 10, &|| handshakes(CONNECTIONS / 10, DISTINCT / 10)),
         ("ten times the size", 10 * CONNECTIONS, &|| handshakes(10 * CONNECTIONS, DISTINCT)),
-        ("TLS 1.3", CONNECTIONS, &|| hidden(CONNECTIONS)),
+        ("TLS 1.3", CONNECTIONS, &|| tls13(CONNECTIONS)),
         ("a mix of protocols", CONNECTIONS, &|| mix(CONNECTIONS)),
     ];
     for (name, count, capture) in cases {
@@ -138,7 +128,7 @@ fn suricata_plugin(count: usize, rounds: usize) {
     let on_demand = on_demand.each_ref().map(String::as_str);
     let cases: [(&str, &dyn Fn() -> Capture, &[&str]); 5] = [
         ("TLS 1.2", &|| handshakes(count, 2 * count / 5), &[]),
-        ("TLS 1.3", &|| hidden(count), &[]),
+        ("TLS 1.3", &|| tls13(count), &[]),
         ("a mix of protocols", &|| mix(count), &[]),
         ("the mix, with JA3 off until the plugin asks", &|| mix(count), &on_demand),
         ("bulk", &|| bulk(count / 200), &[]),
@@ -171,7 +161,7 @@ fn zeek_plugin(count: usize, rounds: usize) {
     let ja3 = std::env::var("JA3_SCRIPTS").ok();
     let cases = [
         ("TLS 1.2", handshakes(count, 2 * count / 5)),
-        ("TLS 1.3", hidden(count)),
+        ("TLS 1.3", tls13(count)),
         ("bulk", bulk(count / 50)),
     ];
     // Under valgrind, Zeek takes long to start, and the last case has nothing to show.
