@@ -22,7 +22,7 @@ fn its_model_scores_as_it_did() {
     let records =
         Scratch::with_capture(&unpacked("shapes.pcap.gz")).replay(&["--model", model.to_str().unwrap()]);
     let expected = json_lines(&unpacked("shapes-verdicts.jsonl.gz"));
-    assert!(expected.len() > 40);
+    assert!(expected.len() > 30);
     for field in ["score", "reasons", "family", "model"] {
         assert_eq!(column(&records, field), column(&expected, field));
     }

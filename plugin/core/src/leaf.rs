@@ -30,7 +30,7 @@ pub struct Leaf {
     pub(crate) is_self_issued: bool,
     /// It has the form of a public CA's, so the forests for C2 are not asked.
     pub(crate) is_plainly_public: bool,
-    /// It names a public CA as its issuer, and lacks that form.
+    /// It names a public CA as its issuer, and lacks even the address of that issuer.
     pub(crate) is_unlike_its_issuer: bool,
     /// It is self-signed, or under a CA that looks improvised.
     pub(crate) is_improvised: bool,

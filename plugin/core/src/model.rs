@@ -7,7 +7,7 @@ use crate::{
     forest::{CERTAIN, Forest},
     lexicon::Lexicon,
     verdict::{Label, MALICIOUS_FROM, MAX_REASONS, SUSPICIOUS_FROM},
-    x509::Certificate,
+    x509::{Certificate, Extension},
 };
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
@@ -130,7 +130,8 @@ impl Model {
         leaf.phishing_vote = self.forests.phishing.vote(&leaf.row);
         leaf.is_plainly_public = is_plainly_public;
         if !is_plainly_public {
-            leaf.is_unlike_its_issuer = subject.names_public_ca();
+            leaf.is_unlike_its_issuer =
+                subject.names_public_ca() && !certificate.extensions.has(Extension::AuthorityInfo);
             leaf.is_improvised =
                 self.improvised.as_ref().is_some_and(|forest| forest.vote(&leaf.row) >= IMPROVISED_FROM);
             leaf.maker = maker::of_certificate(certificate);

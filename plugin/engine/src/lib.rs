@@ -9,7 +9,7 @@ mod engine;
 pub mod files;
 mod home;
 mod keeper;
-mod lists;
+pub mod lists;
 mod memory;
 mod settings;
 mod signature;

@@ -26,10 +26,15 @@ pub const FOLDS: usize = 5;
 /// The family forest needs only enough benign rows to learn "none of these".
 const BENIGN_ROWS_PER_FAMILY_ROW: usize = 8;
 
+/// One split tells them all, so the forest for improvised CAs needs few.
+const SELF_SIGNED_FOR_EACH_USED: usize = 3;
+
 pub const C2_GROWTH: Growth =
     Growth { trees: 48, features_tried: 20, min_leaf: 2, max_depth: 40, elects: false };
+/// Every home-made certificate walks this forest, so it is the smaller.
+const SUSPECT_GROWTH: Growth = Growth { trees: 32, min_leaf: 3, ..C2_GROWTH };
 const PHISHING_GROWTH: Growth =
-    Growth { trees: 24, features_tried: 5, min_leaf: 15, max_depth: 8, elects: false };
+    Growth { trees: 24, features_tried: 5, min_leaf: 30, max_depth: 8, elects: false };
 /// Every feature is tried, so that each tree begins by setting the self-signed apart.
 pub const IMPROVISED_GROWTH: Growth =
     Growth { trees: 16, features_tried: usize::MAX, min_leaf: 8, max_depth: 20, elects: false };
@@ -136,20 +141,23 @@ impl<'a> Trainer<'a> {
             trees::grow(&rows, &classes, features, growth, self.seed)
         };
         let grown = Forests {
-            suspect: grow(&anywhere, C2_GROWTH, &|_, t| t.suspect.map(u8::from)),
+            suspect: grow(&anywhere, SUSPECT_GROWTH, &|_, t| t.suspect.map(u8::from)),
             distinctive: grow(&c2, C2_GROWTH, &|_, t| t.distinctive.map(u8::from)),
             phishing: grow(&phishing, PHISHING_GROWTH, &|_, t| t.phishing.map(u8::from)),
             family: grow(&anywhere, FAMILY_GROWTH, &|at, t| match t.family {
                 Some(family) => {
                     families.iter().position(|known| *known == family).map(|class| class as u8 + 1)
                 }
-                None => (t.suspect? && t.distinctive == Some(false) || at % BENIGN_ROWS_PER_FAMILY_ROW == 0)
-                    .then_some(0),
+                None => (t.distinctive.and(t.suspect)? || at % BENIGN_ROWS_PER_FAMILY_ROW == 0).then_some(0),
             }),
         };
 
-        let improvised =
-            grow(&sets.improvised_places(), IMPROVISED_GROWTH, &|_, t| t.improvised.map(u8::from));
+        let self_issued = crate::feature_sets::place("self_issued");
+        let improvised = grow(&sets.improvised_places(), IMPROVISED_GROWTH, &|at, t| {
+            t.improvised
+                .filter(|_| t.row[self_issued] == 0 || at % SELF_SIGNED_FOR_EACH_USED == 0)
+                .map(u8::from)
+        });
 
         let half = CERTAIN / 2;
         let lessons: Vec<&Lesson> = self.lessons.iter().map(AsRef::as_ref).collect();
@@ -227,8 +235,9 @@ fn votes(model: &Model, example: &Example, is_for_logs: bool) -> Votes {
     let connection =
         Connection { leaf: Some(&leaf), handshake: &example.handshake, time: example.time, setting };
     let votes = model.votes(&leaf, &connection);
-    // The threshold that decides whether this forest is asked is not yet set.
-    let distinctive = if votes.suspect > 0 {
+    // A page takes both forests. The first one's threshold is not yet set, but lies well above this.
+    let may_page = votes.suspect >= CERTAIN / 10 * 4;
+    let distinctive = if may_page {
         model.forests.distinctive.vote(&leaf.row_with(&connection, &model.selection))
     } else {
         0

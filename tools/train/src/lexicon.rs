@@ -13,10 +13,11 @@ use leafscore_core::{
 use rand::seq::SliceRandom;
 use std::collections::{BTreeMap, BTreeSet};
 
-const EPOCHS: usize = 6;
+/// More passes learn the training names by heart, and find fewer new ones.
+const EPOCHS: usize = 2;
 const LEARNING_RATE: f32 = 0.5;
 /// A false alarm on a site costs more than a missed phishing name.
-const BENIGN_WEIGHT: f32 = 3.0;
+const BENIGN_WEIGHT: f32 = 6.0;
 /// Steps of a stored weight in one unit of log-odds.
 const WEIGHT_SCALE: f32 = 32.0;
 /// How many sightings a shorter context counts for in the character model.

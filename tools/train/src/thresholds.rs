@@ -4,10 +4,10 @@ use crate::corpus::{Example, Kind};
 use leafscore_core::{forest::CERTAIN, model::Votes};
 use std::collections::BTreeMap;
 
-/// The share of each benign kind that a forest may flag. These are well under the rates that
+/// The share of each benign kind that a forest may flag. These are under the rates that
 /// the model card promises, which leaves a margin for rows from elsewhere.
 const SUSPECT_BUDGET: [(Kind, f64); 4] =
-    [(Kind::Device, 0.005), (Kind::HomeMade, 0.005), (Kind::Web, 0.0005), (Kind::Tor, 0.0)];
+    [(Kind::Device, 0.009), (Kind::HomeMade, 0.009), (Kind::Web, 0.0005), (Kind::Tor, 0.0)];
 const DISTINCTIVE_BUDGET: [(Kind, f64); 4] =
     [(Kind::Device, 0.0), (Kind::HomeMade, 0.0), (Kind::Web, 0.0), (Kind::Tor, 0.0)];
 const PHISHING_BUDGET: [(Kind, f64); 5] = [
@@ -19,7 +19,8 @@ const PHISHING_BUDGET: [(Kind, f64); 5] = [
 ];
 
 /// However quiet the validation rows are, they are few: no threshold goes below these.
-const FLOORS: Votes = Votes { suspect: CERTAIN / 2, distinctive: CERTAIN / 10 * 7, phishing: CERTAIN / 2 };
+const FLOORS: Votes =
+    Votes { suspect: CERTAIN / 10 * 6, distinctive: CERTAIN / 10 * 7, phishing: CERTAIN / 2 };
 
 /// One product's many certificates are one mistake, and count as no more than this many.
 const COUNTED_IN_A_GROUP: usize = 2;

@@ -235,13 +235,7 @@ impl<'a> Tree<'a> {
         while tried < self.growth.features_tried.min(*varying) {
             self.candidates.swap(tried, self.rng.random_range(tried..*varying));
             let column = self.candidates[tried];
-            let bins = &self.columns[column].bins;
-            let mut occupied = [0u64; BINS / 64];
-            for draw in draws {
-                let bin = usize::from(bins[draw.row as usize]);
-                self.histogram[bin * self.class_count + usize::from(draw.class)] += u32::from(draw.count);
-                occupied[bin / 64] |= 1 << (bin % 64);
-            }
+            let occupied = count(&mut self.histogram, self.class_count, &self.columns[column], draws);
 
             low.fill(0);
             let (mut low_size, mut previous, mut varies) = (0, None, false);
@@ -270,6 +264,31 @@ impl<'a> Tree<'a> {
         }
         best
     }
+}
+
+/// Adds the draws to a histogram by bin and class, and gives the bins that hold any.
+fn count(histogram: &mut [u32], classes: usize, column: &Column, draws: &[Draw]) -> [u64; BINS / 64] {
+    let mut occupied = [0u64; BINS / 64];
+    let bin_of = |draw: &Draw| usize::from(column.bins[draw.row as usize]);
+    if classes > 2 || draws.len() < 4 * BINS {
+        for draw in draws {
+            histogram[bin_of(draw) * classes + usize::from(draw.class)] += u32::from(draw.count);
+            occupied[bin_of(draw) / 64] |= 1 << (bin_of(draw) % 64);
+        }
+        return occupied;
+    }
+    // Most draws fall in one bin, and each addition to it would wait for the one before.
+    let mut lanes = [[[0u32; 2]; BINS]; 4];
+    for four in draws.chunks(lanes.len()) {
+        for (lane, draw) in lanes.iter_mut().zip(four) {
+            lane[bin_of(draw)][usize::from(draw.class & 1)] += u32::from(draw.count);
+        }
+    }
+    for (bin, totals) in histogram.as_chunks_mut::<2>().0.iter_mut().enumerate().take(column.bounds.len()) {
+        *totals = [0, 1].map(|class| lanes.iter().map(|lane| lane[bin][class]).sum());
+        occupied[bin / 64] |= u64::from(*totals != [0, 0]) << (bin % 64);
+    }
+    occupied
 }
 
 /// The node's size, less its Gini impurity weighted by that size.

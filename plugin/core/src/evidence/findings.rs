@@ -78,7 +78,14 @@ pub(crate) fn facts(subject: &Subject<'_>) -> Vec<Fact> {
                 first(&subject.issuer, &is_tools, tool).map(|rest| format!("the issuer's {rest}"))
             }),
         ),
-        (Reason::EmptyIssuer, is_nameless.then(|| "the issuer has no name".into())),
+        (Reason::EmptyIssuer, (is_nameless && !subject.self_issued).then(|| "the issuer has no name".into())),
+        (
+            Reason::EmptyIssuer,
+            name.attributes
+                .is_empty()
+                .then(|| "the subject has no name".into())
+                .filter(|_| subject.self_issued),
+        ),
         (Reason::EmptyFields, list(empty).map(|fields| format!("empty name fields: {fields}"))),
         (Reason::UnfilledPrompts, known_as(Phrase::Unfilled, "the default of an OpenSSL prompt")),
         (Reason::TutorialName, known_as(Phrase::Tutorial, "from a tutorial that malware also copied")),

@@ -6,4 +6,5 @@ mod line;
 mod published;
 mod site;
 
-pub(crate) use all::{Listing, Lists};
+pub(crate) use all::Listing;
+pub use all::Lists;
