@@ -25,9 +25,15 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn the_sample_shows_each_verdict() {
     let output = succeed(Scratch::default().leafscore(&["replay"]).arg(root().join("examples/sample.pcap")));
-    let verdicts = column(&json_lines(&output.stdout), "verdict").join(" ");
-    assert_eq!(verdicts, "benign benign benign malicious malicious suspicious unscored malicious unscored");
-    assert!(text(&output.stderr).contains("9 connections: 3 malicious, 1 suspicious, 3 benign, 2 unscored"));
+    let records = json_lines(&output.stdout);
+    let verdicts = column(&records, "verdict");
+    assert_eq!(verdicts[..5], ["benign", "benign", "benign", "malicious", "malicious"]);
+    assert_eq!(verdicts[6..10], ["unscored", "malicious", "suspicious", "suspicious"]);
+    assert_eq!(column(&records, "basis")[7..10], ["remembered", "handshake", "remembered"]);
+    assert!(text(&output.stderr).contains("21 connections: "));
+    for record in records {
+        assert_eq!(record["leafscore"]["score"].as_u64() >= Some(50), record["src_ip"] == "192.168.1.102");
+    }
 }
 
 #[test]

@@ -23,7 +23,9 @@ pub fn row(judged: &Judged<'_>) -> String {
             (target.as_ref().map_or("unknown".into(), ToString::to_string), Some(format!("through {server}")))
         }
     };
-    let why = proxy.into_iter().chain([why(verdict)]).filter(|part| !part.is_empty());
+    // A beacon would repeat them all on each line.
+    let findings = if verdict.basis == Some(Basis::Remembered) { 1 } else { usize::MAX };
+    let why = proxy.into_iter().chain([why_within(verdict, findings)]).filter(|part| !part.is_empty());
     line([
         &time.strftime("%F %T").to_string(),
         &client.map_or("-".into(), |client| client.ip().to_string()),
@@ -57,9 +59,13 @@ fn shorten(name: String) -> String {
 
 /// The findings, or the reasons' codes where there are none.
 pub fn why(verdict: &Verdict) -> String {
-    let reasons = match &verdict.findings[..] {
+    why_within(verdict, usize::MAX)
+}
+
+fn why_within(verdict: &Verdict, most_findings: usize) -> String {
+    let reasons = match &verdict.findings[..verdict.findings.len().min(most_findings)] {
         [] => verdict.reasons.iter().map(|reason| reason.code()).collect::<Vec<_>>().join(", "),
-        findings => findings.join(" "),
+        findings => findings.join("; "),
     };
     let parts = [
         verdict.allowed.as_ref().map(|entry| format!("allowed: {entry}")),
