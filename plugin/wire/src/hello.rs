@@ -133,3 +133,99 @@ fn numbers(list: &[u8]) -> Vec<u16> {
     numbers.retain(|&number| !is_grease(number));
     numbers
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+    use tls_parser::{TlsExtension, TlsMessageHandshake};
+
+    fn prefixed(width: usize, bytes: &[u8]) -> Vec<u8> {
+        [&bytes.len().to_be_bytes()[size_of::<usize>() - width..], bytes].concat()
+    }
+
+    fn list(width: usize, numbers: &[u16]) -> Vec<u8> {
+        prefixed(width, &numbers.iter().flat_map(|number| number.to_be_bytes()).collect::<Vec<_>>())
+    }
+
+    fn hello(middle: &[u8], extensions: &[(u16, Vec<u8>)]) -> Vec<u8> {
+        let block = extensions
+            .iter()
+            .map(|(kind, content)| [kind.to_be_bytes().into(), prefixed(2, content)].concat());
+        [&[3, 3][..], &[7; 32], &[0], middle, &prefixed(2, &block.collect::<Vec<_>>().concat())].concat()
+    }
+
+    fn any_extension() -> impl Strategy<Value = (u16, Vec<u8>)> {
+        let numbers = || vec(0..0x0a00u16, 1..9);
+        let name = || vec(any::<u8>(), 1..20);
+        prop_oneof![
+            name().prop_map(|name| (SERVER_NAME, prefixed(2, &[vec![0], prefixed(2, &name)].concat()))),
+            name().prop_map(|name| (ALPN, prefixed(2, &prefixed(1, &name)))),
+            name().prop_map(|formats| (POINT_FORMATS, prefixed(1, &formats))),
+            numbers().prop_map(|groups| (GROUPS, list(2, &groups))),
+            numbers().prop_map(|schemes| (SIGNATURE_ALGORITHMS, list(2, &schemes))),
+            numbers().prop_map(|versions| (SUPPORTED_VERSIONS, list(1, &versions))),
+            (100..0x0a00u16, name()),
+        ]
+    }
+
+    /// What `tls-parser` makes of the extensions.
+    fn theirs(block: &[u8]) -> ClientHello {
+        let mut hello = ClientHello::default();
+        for extension in tls_parser::parse_tls_client_hello_extensions(block).unwrap().1 {
+            hello.extensions.push(tls_parser::TlsExtensionType::from(&extension).0);
+            match extension {
+                TlsExtension::SNI(names) => _ = hello.sni.get_or_insert(names[0].1.into()),
+                TlsExtension::ALPN(names) => hello.alpn = Some([names[0][0], *names[0].last().unwrap()]),
+                TlsExtension::EcPointFormats(formats) => {
+                    hello.point_formats = formats.iter().map(|&format| format.into()).collect()
+                }
+                TlsExtension::EllipticCurves(groups) => {
+                    hello.groups = groups.iter().map(|group| group.0).collect()
+                }
+                TlsExtension::SignatureAlgorithms(schemes) => hello.signature_algorithms = schemes,
+                TlsExtension::SupportedVersions(versions) => {
+                    hello.highest_version = versions.iter().map(|version| version.0).max()
+                }
+                _ => {}
+            }
+        }
+        hello
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_clients_extensions_are_read_as_tls_parser_reads_them(extensions in vec(any_extension(), 1..12)) {
+            let body = hello(&[0, 2, 0x13, 1, 1, 0], &extensions);
+            let block = tls_parser::parse_tls_handshake_client_hello(&body).unwrap().1.ext.unwrap();
+            let expected = ClientHello { version: Some(0x0303), ciphers: vec![0x1301], ..theirs(block) };
+            prop_assert_eq!(client(&body), Some(expected));
+        }
+
+        #[test]
+        fn a_servers_hello_is_read_as_tls_parser_reads_it(cipher: u16, extensions in vec(any_extension(), 1..6)) {
+            let body = hello(&[&cipher.to_be_bytes()[..], &[0]].concat(), &extensions);
+            let Ok((_, TlsMessageHandshake::ServerHello(parsed))) = tls_parser::parse_tls_handshake_msg_server_hello(&body) else {
+                panic!("tls-parser refuses it");
+            };
+            let ours = server(&body).unwrap();
+            let expected = (parsed.version.0, parsed.cipher.0, theirs(parsed.ext.unwrap()).extensions);
+            prop_assert_eq!((ours.version, ours.cipher, ours.extensions), expected);
+        }
+    }
+
+    #[test]
+    fn extensions_that_tls_parser_hides_are_read() {
+        let name = prefixed(2, &[vec![0], prefixed(2, b"a.example")].concat());
+        let body = hello(&[0, 2, 0x13, 1, 1, 0], &[(0x1a2a, vec![]), (GROUPS, vec![9]), (SERVER_NAME, name)]);
+        let block = tls_parser::parse_tls_handshake_client_hello(&body).unwrap().1.ext.unwrap();
+        assert!(theirs(block).sni.is_none() && !theirs(block).extensions.contains(&0x1a2a));
+        let ours = client(&body).unwrap();
+        assert_eq!(
+            (ours.extensions, ours.sni),
+            (vec![0x1a2a, GROUPS, SERVER_NAME], Some(b"a.example".into()))
+        );
+    }
+}
