@@ -148,7 +148,10 @@ pub fn mix(count: usize) -> Capture {
         let (flow, sni) = (Flow::number(number), format!("www.site{}.example.com", number % 3001));
         let turns = match number % 10 {
             0..5 => hidden(number, &sni),
-            5..7 => return flow.udp(&datagrams::quic(&hello(number, &sni), &number.to_le_bytes(), 1100)),
+            5..7 => {
+                let hellos = datagrams::quic(&hello(number, &sni), &number.to_le_bytes(), 1100);
+                return flow.udp(&[hellos, datagrams::quic_flight(3)].concat());
+            }
             7..9 => handshake(number, &leaf(number % 2003)),
             _ => tls::resumed(Some(&sni)),
         };

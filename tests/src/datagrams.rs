@@ -119,3 +119,14 @@ pub fn quic(hello: &Hello, connection_id: &[u8], size: usize) -> Turns {
         .map(|(number, chunk)| (A, quic_initial(connection_id, false, number as u8, number * size, chunk)));
     packets.chain([(B, quic_initial(connection_id, true, 0, 0, &tls::server_hello_13(&[9; 32])))]).collect()
 }
+
+/// A Handshake packet whose Length is `length`.
+pub fn quic_handshake(filler: u8, length: usize) -> Vec<u8> {
+    [&[0xe0, 0, 0, 0, 1, 0, 0][..], &(0x4000 | length as u16).to_be_bytes(), &vec![filler; length]].concat()
+}
+
+/// What follows [`quic`]: the server's flight in full packets, and the client's answer.
+pub fn quic_flight(packets: u8) -> Turns {
+    let answer = [quic_handshake(0, 60), vec![0x41; 40]].concat();
+    (0..packets).map(|number| (B, quic_handshake(number, 1200))).chain([(A, answer)]).collect()
+}

@@ -10,6 +10,7 @@ const SERVER_NAME: u16 = 0;
 const ALPN: u16 = 16;
 
 /// The sixteen values of RFC 8701: 0x0a0a, 0x1a1a and so on.
+#[inline]
 pub fn is_grease(value: u16) -> bool {
     let [high, low] = value.to_be_bytes();
     high == low && low & 0x0f == 0x0a

@@ -8,15 +8,18 @@ use leafscore_core::{Chain, ClientHello, Handshake, Hidden, Transport};
 
 /// All that a reader found.
 pub struct Outcome {
+    /// What both sides showed.
     pub handshake: Handshake,
     /// The side that sent, or would have sent, the ClientHello.
     pub client: Side,
+    /// Only after [`crate::Reader::keep_sealed`].
     pub sealed: Option<Box<Sealed>>,
 }
 
 /// The server's encrypted handshake, kept for someone who has the keys.
 #[derive(Clone, Default)]
 pub struct Sealed {
+    /// By which a key log names the connection.
     pub client_random: [u8; 32],
     /// Whole TLS records, or whole QUIC Handshake packets.
     pub pieces: Vec<Vec<u8>>,

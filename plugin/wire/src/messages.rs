@@ -3,15 +3,18 @@
 use crate::Cursor;
 use std::borrow::Cow;
 
-pub const HELLO_REQUEST: u8 = 0;
-pub const CLIENT_HELLO: u8 = 1;
-pub const SERVER_HELLO: u8 = 2;
-pub const HELLO_VERIFY_REQUEST: u8 = 3;
-pub const NEW_SESSION_TICKET: u8 = 4;
+pub(crate) const HELLO_REQUEST: u8 = 0;
+pub(crate) const CLIENT_HELLO: u8 = 1;
+pub(crate) const SERVER_HELLO: u8 = 2;
+pub(crate) const HELLO_VERIFY_REQUEST: u8 = 3;
+pub(crate) const NEW_SESSION_TICKET: u8 = 4;
+/// The type of a Certificate message.
 pub const CERTIFICATE: u8 = 11;
-pub const SERVER_KEY_EXCHANGE: u8 = 12;
-pub const SERVER_HELLO_DONE: u8 = 14;
+pub(crate) const SERVER_KEY_EXCHANGE: u8 = 12;
+pub(crate) const SERVER_HELLO_DONE: u8 = 14;
+/// The type of a Finished message.
 pub const FINISHED: u8 = 20;
+/// The type of a CompressedCertificate message (RFC 8879).
 pub const COMPRESSED_CERTIFICATE: u8 = 25;
 
 /// The most that is kept of a message. Post-quantum chains take 30 KiB, and ten thousand SANs 350.
@@ -19,7 +22,9 @@ pub const MAX_MESSAGE: usize = 1024 * 1024;
 /// A claimed length alone must not buy more memory than this.
 const MAX_RESERVED: usize = 8 * 1024;
 
+/// One handshake message.
 pub struct Message<'a> {
+    /// Its type's number.
     pub kind: u8,
     /// Empty for the kinds that leafscore does not read.
     pub body: Cow<'a, [u8]>,
@@ -27,6 +32,7 @@ pub struct Message<'a> {
     pub length: usize,
 }
 
+/// Holds a message until it is whole.
 #[derive(Clone, Default)]
 pub struct Deframer {
     header: [u8; 4],
@@ -77,6 +83,7 @@ impl Deframer {
         (!body.is_empty()).then(|| Message { kind, body: body.into(), length })
     }
 
+    /// Bytes held on the heap.
     pub fn memory(&self) -> usize {
         self.body.capacity()
     }

@@ -6,20 +6,27 @@ use leafscore_core::Transport;
 /// One end of a connection. The reader learns from the bytes which of the two is the client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
+    /// Either end, as the caller chooses.
     A,
+    /// The other.
     B,
 }
 
 impl Side {
+    /// In the order of their numbers.
     pub const BOTH: [Self; 2] = [Self::A, Self::B];
 
+    /// The end that this one talks to.
+    #[inline]
     pub fn other(self) -> Self {
         Self::BOTH[1 - self as usize]
     }
 }
 
+/// Whether a reader wants more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
+    /// The handshake is not read yet.
     NeedsMore,
     /// Further bytes would change nothing.
     Done,
@@ -33,6 +40,7 @@ enum Framing {
     Quic(Box<quic::Datagrams>),
 }
 
+/// Reads the handshake of one connection from the bytes of both its sides.
 #[derive(Clone)]
 pub struct Reader {
     conversation: Conversation,
@@ -41,6 +49,7 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// For UDP, [`Self::sniff`] tells the transport.
     pub fn new(transport: Transport) -> Self {
         let framing = match transport {
             Transport::Tcp => Framing::Tls(tls::Streams::default()),
@@ -119,6 +128,7 @@ impl Reader {
         self.conversation.handshake.over_limit = true;
     }
 
+    /// What the last [`Self::feed`] or [`Self::gap`] returned.
     pub fn progress(&self) -> Progress {
         self.progress
     }
@@ -126,6 +136,12 @@ impl Reader {
     /// Whether a hello was read, so that [`Self::finish`] will give something.
     pub fn has_begun(&self) -> bool {
         self.conversation.has_begun()
+    }
+
+    /// Whether both hellos of a QUIC connection are read, and only the end of its flight is awaited.
+    pub fn awaits_quic_flight(&self) -> bool {
+        let handshake = &self.conversation.handshake;
+        handshake.transport == Transport::Quic && handshake.client.is_some() && handshake.server.is_some()
     }
 
     /// Whether a side of a TCP stream has shown no TLS so far.

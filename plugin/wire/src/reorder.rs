@@ -14,6 +14,7 @@ pub struct Reorder {
 }
 
 impl Reorder {
+    /// For a stream whose first byte has this offset.
     pub fn starting_at(next: u64) -> Self {
         Self { next, ..Self::default() }
     }

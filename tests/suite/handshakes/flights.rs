@@ -8,7 +8,6 @@ use leafscore_core::{
 use leafscore_tests::{
     Turns, datagrams,
     net::{Capture, Flow, Segment},
-    prefixed,
     programs::{Scratch, json_lines, shared},
     tls::{self, Hello, Server13},
 };
@@ -112,11 +111,7 @@ fn early_data_is_not_taken_for_the_answer() {
 
 #[test]
 fn a_quic_flight_is_the_sum_of_its_distinct_packets() {
-    let packet = |filler: u8, length: usize| {
-        let mut packet = [&[0xe0, 0, 0, 0, 1, 0, 0][..], &prefixed(2, &vec![filler; length])].concat();
-        packet[7] |= 0x40;
-        packet
-    };
+    let packet = datagrams::quic_handshake;
     let size = |more: Turns| {
         let turns = [datagrams::quic(&Hello::new(None), b"12345678", 1000), more].concat();
         read(Transport::Quic, &turns, usize::MAX).unwrap().handshake.flight?.size

@@ -161,7 +161,7 @@ fn unrelated_packets_duplicates_and_file_boundaries_change_no_connection() {
         flow.tcp(&tls::resumed(None), MSS),
         flow.tcp(&tls::resumed_13(&hello()), MSS),
         flow.udp(&datagrams::dtls(&malicious(), &benign(), 300)),
-        flow.udp(&datagrams::quic(&hello(), b"12345678", 60)),
+        flow.udp(&[datagrams::quic(&hello(), b"12345678", 60), datagrams::quic_flight(3)].concat()),
     ];
     let others: Vec<Segment> = (1..20)
         .flat_map(|number| connection(Flow::number(number).to("198.18.0.1:443"), "b.example", &benign()))
@@ -196,13 +196,18 @@ fn unrelated_packets_duplicates_and_file_boundaries_change_no_connection() {
 
 #[test]
 fn a_flow_that_stays_idle_is_ended() {
-    let mut tracker = Tracker::default();
-    for segment in &connection(Flow::number(0), "a.example", &benign())[..4] {
-        tracker.add(&Packet { time: 0, link: Link::Ethernet, bytes: &segment.frame(), is_cut: false });
+    let unanswered = Flow::number(0).udp(&datagrams::quic(&Hello::new(None), b"12345678", 1000));
+    for (segments, expected) in
+        [(&connection(Flow::number(0), "a.example", &benign())[..4], 121), (&unanswered, 4)]
+    {
+        let mut tracker = Tracker::default();
+        for segment in segments {
+            tracker.add(&Packet { time: 0, link: Link::Ethernet, bytes: &segment.frame(), is_cut: false });
+        }
+        let ended = (0..200).find(|second| {
+            tracker.advance(second * SECOND);
+            !tracker.finished().is_empty()
+        });
+        assert_eq!(ended, Some(expected));
     }
-    let ended = (0..200).find(|second| {
-        tracker.advance(second * SECOND);
-        !tracker.finished().is_empty()
-    });
-    assert_eq!(ended, Some(121));
 }

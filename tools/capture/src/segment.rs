@@ -21,6 +21,7 @@ impl Path {
     }
 
     /// Takes an IP header's addresses. Any before them were the ends of a tunnel.
+    #[inline]
     pub fn address(&mut self, source: Ipv6Addr, destination: Ipv6Addr) {
         let ends = self.source.wrapping_add(self.destination);
         self.enter((ends ^ ends >> 64 ^ ends >> 96) as usize);
@@ -63,6 +64,7 @@ pub struct Ends {
 
 impl Ends {
     /// With the side that sent the segment.
+    #[inline]
     pub fn of(segment: &Segment<'_>) -> (Self, Side) {
         let source = (segment.path.source, segment.ports[0]);
         let destination = (segment.path.destination, segment.ports[1]);

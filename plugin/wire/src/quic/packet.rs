@@ -12,10 +12,12 @@ pub enum Kind {
     Handshake,
 }
 
+/// A long-header packet, still protected.
 pub struct Packet<'a> {
-    pub kind: Kind,
+    pub(super) kind: Kind,
+    /// QUIC's version.
     pub version: u32,
-    pub destination: &'a [u8],
+    pub(super) destination: &'a [u8],
     /// Header and payload.
     pub bytes: &'a [u8],
     /// Where the protected packet number begins.
@@ -58,7 +60,13 @@ pub fn crypto_frames(payload: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
     std::iter::from_fn(move || {
         loop {
             match input.u8()? {
-                0x00 | 0x01 => {}
+                // Padding is most of an Initial packet.
+                0x00 => {
+                    _ = input.take(
+                        16 * input.0.as_chunks().0.iter().take_while(|&&bytes| bytes == [0; 16]).count(),
+                    )
+                }
+                0x01 => {}
                 acknowledgement @ (0x02 | 0x03) => {
                     let [_, _, ranges] = [input.varint()?, input.varint()?, input.varint()?];
                     let congestion_counts = if acknowledgement == 0x03 { 3 } else { 0 };

@@ -10,7 +10,9 @@ const SAMPLE_OFFSET: usize = 4;
 
 /// A cipher suite's two operations, under one direction's keys.
 pub trait Protection {
+    /// What each nonce is made from.
     fn iv(&self) -> [u8; 12];
+    /// What hides a QUIC packet's number, from a sample of its payload.
     fn header_mask(&self, sample: &[u8; 16]) -> [u8; 16];
     /// Decrypts in place and removes the tag.
     fn decrypt(&self, nonce: &[u8; 12], header: &[u8], payload: &mut Vec<u8>) -> Option<()>;
@@ -53,6 +55,7 @@ pub fn labels(version: u32) -> [&'static str; 3] {
     }
 }
 
+/// One direction's keys for Initial packets.
 pub struct InitialKeys {
     payload: Aes128Gcm,
     header: aes::Aes128Enc,

@@ -69,6 +69,8 @@ struct Direction {
     /// The sequence number after its latest segment.
     next: u32,
     has_syn: bool,
+    /// A FIN or a reset came after the handshake.
+    has_ended: bool,
 }
 
 #[derive(Default)]
@@ -164,12 +166,17 @@ impl Flow {
         self.latest.is_some_and(|latest| (time - latest.0).abs() > IDLE_TIMEOUT)
     }
 
+    /// Whether only copies of its packets can still come.
+    pub fn is_over(&self) -> bool {
+        self.directions.iter().all(|direction| direction.has_ended)
+    }
+
     pub fn is_unread(&self) -> bool {
         self.opening.is_none() && !self.is_done
     }
 
-    pub fn is_being_read(&self) -> bool {
-        self.reading.is_some()
+    pub fn reader(&self) -> Option<&Reader> {
+        self.reading.as_ref().map(|reading| &reading.reader)
     }
 
     #[inline]
@@ -195,7 +202,9 @@ impl Flow {
             self.directions[own].next = sequence.wrapping_add(payload.len() as u32);
         }
         if self.is_done {
-            self.is_closed |= control.fin || control.rst;
+            self.directions[own].has_ended |= control.fin || control.rst;
+            self.directions[other].has_ended |= control.rst;
+            self.is_closed |= self.directions[own].has_ended;
             return;
         }
         if self.reading.is_none() && !payload.is_empty() {

@@ -28,10 +28,20 @@ const IDLE_TIMEOUT: Micros = 120 * SECOND;
 /// Packets of a file after which it is clear whether it continues the files before.
 const SETTLING_PACKETS: u64 = 1000;
 
+/// Closed connections that stay in the table, so that late copies of their packets are known.
+const MAX_CLOSED: usize = 1024;
+
+/// A QUIC handshake is over or dead when it has been silent this long. Later records wait for it.
+const QUIC_PATIENCE: Micros = 3 * SECOND;
+
 /// Turns packets into connections.
 pub struct Tracker {
     decoder: Decoder,
     slots: LruMap<Ends, Slot, Unlimited, ahash::RandomState>,
+    /// The oldest first. Taking them out keeps the table small enough for the processor's cache.
+    closed: VecDeque<Ends>,
+    /// QUIC flows that await the client's answer, with the clock at their hellos.
+    quic: VecDeque<(Micros, Ends)>,
     ledger: Ledger,
     tally: Tally,
     /// The last packet's time.
@@ -54,6 +64,8 @@ impl Default for Tracker {
         Self {
             decoder: Decoder::default(),
             slots: LruMap::with_hasher(Unlimited, ahash::RandomState::new()),
+            closed: VecDeque::new(),
+            quic: VecDeque::new(),
             ledger: Ledger::default(),
             tally: Tally::default(),
             now: 0,
@@ -81,18 +93,22 @@ impl Tracker {
     pub fn add(&mut self, packet: &Packet<'_>) {
         self.advance(packet.time);
         self.count_in_file();
-        let Self { decoder, slots, ledger, tally, clock, file, .. } = self;
+        let Self { decoder, slots, closed, quic, ledger, tally, clock, file, .. } = self;
         tally.packets += 1;
         tally.cut += u64::from(packet.is_cut);
         let decoded = decoder.decode(packet, &mut |segment: &Segment<'_>| {
-            let (ends, side) = Ends::of(segment);
             let opens = match segment.tcp {
                 Some(control) => control.syn || !segment.payload.is_empty(),
                 None => Reader::sniff(segment.payload).is_some(),
             };
             *if segment.tcp.is_some() { &mut tally.tcp } else { &mut tally.udp } += 1;
-            // A bare acknowledgement keeps no flow alive, which spares half of the table's upkeep.
+            // A bare acknowledgement keeps no flow alive, and matters only to one with much beyond a hole.
             let is_bare = segment.payload.is_empty() && !opens;
+            let closes = segment.tcp.is_some_and(|control| control.fin || control.rst);
+            if is_bare && !closes && ledger.memory < tcp::MAX_HELD / 2 {
+                return;
+            }
+            let (ends, side) = Ends::of(segment);
             let slot = match (opens, is_bare) {
                 (true, _) => slots.get_or_insert(ends, Slot::default),
                 (_, true) => slots.peek_mut(&ends),
@@ -103,6 +119,18 @@ impl Tracker {
                 slot.last_seen = *clock;
             }
             slot.add(ledger, &Arrival { ends: &ends, side, segment, time: packet.time, file: file.number });
+            if opens && segment.tcp.is_none() && slot.awaits_quic_flight() && quic.len() < MAX_FLOWS {
+                quic.push_back((*clock, ends));
+            }
+            if closes && slot.is_over() {
+                closed.push_back(ends);
+                if closed.len() > MAX_CLOSED
+                    && let Some(oldest) = closed.pop_front()
+                    && slots.peek(&oldest).is_some_and(Slot::is_over)
+                {
+                    slots.remove(&oldest);
+                }
+            }
         });
         if let Err(stop) = decoded {
             tally.stop(stop);
@@ -121,6 +149,15 @@ impl Tracker {
         if (clock - self.last_sweep).abs() >= SECOND {
             self.last_sweep = clock;
             self.finish_while(|slot| clock - slot.last_seen > IDLE_TIMEOUT);
+            while let Some((_, ends)) = self.quic.pop_front_if(|(since, _)| clock - *since > QUIC_PATIENCE) {
+                match self.slots.peek_mut(&ends).filter(|slot| slot.awaits_quic_flight()) {
+                    Some(slot) if clock - slot.last_seen > QUIC_PATIENCE => {
+                        slot.finish(&mut self.ledger, &ends)
+                    }
+                    Some(slot) => self.quic.push_back((slot.last_seen, ends)),
+                    None => {}
+                }
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use super::{
     ledger::Ledger,
 };
 use crate::{Micros, segment::Ends};
+use leafscore_wire::Reader;
 
 /// Connections that are followed at once between the same ends.
 const MAX_SHARING: usize = 64;
@@ -51,6 +52,14 @@ impl Slot {
         self.older.iter_mut().chain([&mut self.newest])
     }
 
+    pub fn awaits_quic_flight(&self) -> bool {
+        self.older.is_empty() && self.newest.reader().is_some_and(Reader::awaits_quic_flight)
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.older.is_empty() && self.newest.is_over()
+    }
+
     /// Whether its last packet is of another file, and far from this time.
     pub fn is_left_over(&self, file: u32, time: Micros) -> bool {
         self.older.iter().chain([&self.newest]).all(|flow| flow.is_left_over(file, time))
@@ -75,7 +84,7 @@ impl Slot {
             }
         }
         if self.older.len() == MAX_SHARING {
-            let place = self.older.iter().position(|flow| !flow.is_being_read()).unwrap_or(0);
+            let place = self.older.iter().position(|flow| flow.reader().is_none()).unwrap_or(0);
             self.older[place].evict(ledger, arrival.ends);
             self.remove(ledger, arrival.ends, place);
         }

@@ -3,7 +3,7 @@
 use leafscore_wire::{Progress, Reader, Reorder, Side, messages::MAX_MESSAGE};
 
 /// Bytes held beyond a hole before the hole is given up.
-const MAX_HELD: usize = 2 * MAX_MESSAGE;
+pub const MAX_HELD: usize = 2 * MAX_MESSAGE;
 /// The offset of the first byte seen, which leaves room for earlier ones.
 const ORIGIN: u64 = 1 << 31;
 

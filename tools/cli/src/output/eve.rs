@@ -10,8 +10,9 @@ use std::net::{IpAddr, SocketAddr};
 /// Writes connections. Most certificates and hellos repeat, so their members are kept as text.
 #[derive(Default)]
 pub struct Formatter {
-    certificates: Memo,
-    hellos: Memo,
+    certificates: Memo<{ 8 << 20 }>,
+    /// Small, since Chrome's hellos never repeat and would fill any size.
+    hellos: Memo<{ 256 << 10 }>,
     sorted_extensions: Vec<u16>,
 }
 

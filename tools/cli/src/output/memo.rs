@@ -4,18 +4,16 @@ use super::json::Object;
 use ahash::{AHashMap, RandomState};
 use std::{hash::Hash, ops::Range};
 
-/// At this many bytes it starts again, which costs a busy server one more rendering.
-const MAX_BYTES: usize = 8 * 1024 * 1024;
-
+/// At `MAX_BYTES` it starts again, which costs each common member one more rendering.
 #[derive(Default)]
-pub struct Memo {
+pub struct Memo<const MAX_BYTES: usize> {
     /// By a hash under two random keys, which no one on the wire can make collide.
     places: AHashMap<[u64; 2], Range<u32>>,
     hashers: [RandomState; 2],
     text: Vec<u8>,
 }
 
-impl Memo {
+impl<const MAX_BYTES: usize> Memo<MAX_BYTES> {
     /// Adds the members that `render` writes, which must follow from `key` alone.
     pub fn write(&mut self, object: &mut Object<'_>, key: impl Hash, render: impl FnOnce(&mut Object<'_>)) {
         if self.text.len() + 64 * self.places.len() > MAX_BYTES {
