@@ -54,7 +54,7 @@ pub fn is_capture(start: &[u8]) -> bool {
 impl<R: Read> CaptureFile<R> {
     /// Checks the first bytes. The caller undoes any compression, with [`crate::decompress`].
     pub fn open(mut input: R) -> Result<Self, CaptureError> {
-        let mut buffer = Vec::with_capacity(BUFFER);
+        let mut buffer = Vec::with_capacity(PCAPNG_MAGIC.len());
         match input.by_ref().take(PCAPNG_MAGIC.len() as u64).read_to_end(&mut buffer) {
             Err(error) => Err(CaptureError::Read(0, error)),
             Ok(0) => Err(CaptureError::Empty),

@@ -21,7 +21,7 @@ pub enum KeyLogError {
     #[error("line {0}: a handshake secret needs a client random of 64 hex digits and a secret of 64 or 96")]
     BadLine(usize),
     /// The file is not text.
-    #[error("not a key log")]
+    #[error("not a key log: it has NUL bytes")]
     NotAKeyLog,
     /// A limit was passed.
     #[error("more than {MAX_SECRETS} secrets, or more than 1 GiB")]

@@ -28,7 +28,7 @@ pub fn run<T: Send>(
 ) -> io::Result<()> {
     let mut window =
         Window { write: &mut write, is_open: is_live, next: 0, waiting: VecDeque::new(), bytes: 0 };
-    let lane = |(reader, writer): (Relay<&mut Source<'_>>, Relay<&mut Window<'_, (Connection, T)>>)| {
+    let lane = |(reader, writer): (Relay<&mut Source<'_>>, Relay<&mut Window<'_, _>>)| {
         let (mut batch, mut results) = (Vec::new(), Vec::new());
         // When one thread ends, the next finds its channel closed, and so on round the ring.
         for read in &reader.from_previous {

@@ -97,10 +97,12 @@ impl<'a> Session<'a> {
     }
 
     pub fn summarize(&self, tracker: &Tracker) {
-        if self.options.quiet {
+        let count = |counter| self.engine.counters.get(counter);
+        let is_empty = count(Counter::Connections) == 0;
+        // No records from packets that could not be read must not pass for a clean capture.
+        if self.options.quiet && !(is_empty && tracker.tally().has_losses()) {
             return;
         }
-        let count = |counter| self.engine.counters.get(counter);
         let list = |parts: &mut dyn Iterator<Item = (u64, &str)>| {
             parts
                 .filter(|part| part.0 > 0)
@@ -116,7 +118,7 @@ impl<'a> Session<'a> {
             count(Counter::Benign),
             count(Counter::Unscored),
         );
-        if count(Counter::Connections) == 0 {
+        if is_empty {
             summary = "0 connections: no packet held a TLS, DTLS or QUIC hello that could be read".into();
         }
         let hidden = list(&mut Hidden::ALL.iter().map(|&why| (count(why.into()), why.code())));

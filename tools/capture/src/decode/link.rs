@@ -105,7 +105,7 @@ pub fn after_ether_type(kind: u16, input: &mut Cursor<'_>, path: &mut Path) -> O
         ERSPAN_2 => (8, ETHERNET),
         0x22eb => (if input.0.get(11)? & 1 == 1 { 20 } else { 12 }, ETHERNET),
         // Aruba's access points, in GRE.
-        0x8200..=0x8370 if kind % 16 == 0 => (0, Layer::Link(Link::Wifi)),
+        0x8200..=0x8370 if kind.is_multiple_of(16) => (0, Layer::Link(Link::Wifi)),
         MPLS | 0x8848 => {
             let entry = input.number(4)?;
             path.enter(entry >> 12);

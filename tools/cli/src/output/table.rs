@@ -23,9 +23,7 @@ pub fn row(judged: &Judged<'_>) -> String {
             (target.as_ref().map_or("unknown".into(), ToString::to_string), Some(format!("through {server}")))
         }
     };
-    // A beacon would repeat them all on each line.
-    let findings = if verdict.basis == Some(Basis::Remembered) { 1 } else { usize::MAX };
-    let why = proxy.into_iter().chain([why_within(verdict, findings)]).filter(|part| !part.is_empty());
+    let why = proxy.into_iter().chain([why_in_brief(verdict)]).filter(|part| !part.is_empty());
     line([
         &time.strftime("%F %T").to_string(),
         &client.map_or("-".into(), |client| client.ip().to_string()),
@@ -57,15 +55,31 @@ fn shorten(name: String) -> String {
     }
 }
 
-/// The findings, or the reasons' codes where there are none.
+/// All the findings, or the reasons' codes where there are none.
 pub fn why(verdict: &Verdict) -> String {
-    why_within(verdict, usize::MAX)
+    explain(verdict, verdict.findings.iter().map(String::as_str).collect())
 }
 
-fn why_within(verdict: &Verdict, most_findings: usize) -> String {
-    let reasons = match &verdict.findings[..verdict.findings.len().min(most_findings)] {
+/// What fits a row: the first findings that say most, and the last, which tells where the server is.
+fn why_in_brief(verdict: &Verdict) -> String {
+    let says_little = |finding: &&str| {
+        *finding == "self-signed"
+            || verdict.family.is_some_and(|family| finding.starts_with(&format!("made as {family}")))
+    };
+    let mut findings: Vec<_> =
+        verdict.findings.iter().map(String::as_str).filter(|finding| !says_little(finding)).collect();
+    // A beacon would repeat them all on each line.
+    let (first, last) = if verdict.basis == Some(Basis::Remembered) { (1, 0) } else { (2, 1) };
+    if findings.len() > first + last {
+        findings.drain(first..findings.len() - last);
+    }
+    explain(verdict, findings)
+}
+
+fn explain(verdict: &Verdict, findings: Vec<&str>) -> String {
+    let reasons = match findings[..] {
         [] => verdict.reasons.iter().map(|reason| reason.code()).collect::<Vec<_>>().join(", "),
-        findings => findings.join("; "),
+        _ => findings.join("; "),
     };
     let parts = [
         verdict.allowed.as_ref().map(|entry| format!("allowed: {entry}")),
