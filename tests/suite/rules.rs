@@ -49,25 +49,43 @@ fn paging_rules_fire_on_malicious_only_and_rank_inside_servers_lower() {
             [1, 2, 1]
         );
     }
-    assert_eq!(
-        alerts(&Scratch::with_capture(&placed(&suspicious()).bytes).run_suricata(
-            &pack("leafscore.rules"),
-            "",
-            &[]
-        )),
-        []
+}
+
+#[test]
+fn a_home_made_certificate_outside_alerts_once_a_day_for_a_server_and_hunting_does_not_repeat_it() {
+    let mut capture = placed(&suspicious());
+    for number in [4, 5] {
+        capture
+            .wait(13 * 3600)
+            .tcp(Flow::number(number).to("203.0.113.1:443"), &tls::showing(None, &suspicious()));
+    }
+    let rules = pack("leafscore.rules") + &pack("leafscore-hunting.rules");
+    let records = Scratch::with_capture(&capture.bytes).run_suricata(&rules, "", &[]);
+    assert_eq!(alerts(&records), [(1_957_003, 0), (1_957_003, 5), (1_957_004, 2)]);
+    assert!(
+        events(&records, "alert")
+            .iter()
+            .all(|alert| alert["alert"]["severity"] == 3 && alert["leafscore"]["findings"][0].is_string())
     );
 }
 
 #[test]
 fn hunting_rules_look_outside_and_a_tunnel_is_outside() {
     for (der, sid) in [(suspicious(), 1_957_101), (b"broken".to_vec(), 1_957_105)] {
-        let records = Scratch::with_capture(&placed(&der).bytes).run_suricata(
+        let mut capture = placed(&der);
+        // For leafscore these servers are at home, so only the tunnel to a name has `home_made_outside`.
+        let to_home = [&b">CONNECT 10.9.9.8:443 HTTP/1.1\r\nHost: 10.9.9.8\r\n\r\n"[..], tls::CONNECT[1]];
+        capture.tcp(Flow::number(4).to("10.9.9.9:3128"), &tls::after(&to_home, tls::showing(None, &der)));
+        let records = Scratch::with_capture(&capture.bytes).run_suricata(
             &pack("leafscore-hunting.rules"),
-            "",
+            "leafscore: {home-net: [10.0.0.0/8, 203.0.113.0/24]}",
             &[],
         );
-        assert_eq!(alerts(&records), [(sid, 0), (sid + 1, 2)]);
+        let by_name = (der != suspicious()).then_some((sid + 1, 2));
+        assert_eq!(
+            alerts(&records),
+            Vec::from_iter([(sid, 0)].into_iter().chain(by_name).chain([(sid + 1, 4)]))
+        );
     }
 }
 

@@ -134,14 +134,15 @@ fn each_keyword_matches_its_field_once() {
         tls::after(tls::SMTP, tls::showing(None, &malicious())),
         tls::full(&Hello::new(None), &[b"not a certificate".to_vec(), benign()]),
     ];
-    let cases: [(&str, &[u64]); 12] = [
+    let cases: [(&str, &[u64]); 13] = [
         ("score:<50", &[0, 5]),
         ("score:49-90", &[1]),
         ("score:>=90", &[2, 6]),
         ("verdict:Suspicious", &[1]),
         ("verdict:benign, unscored", &[0, 3, 4, 5, 7]),
         ("family:\"asyncrat\"", &[2, 6]),
-        ("reason:tutorial_name", &[1]),
+        ("maker:pfsense", &[0, 5]),
+        ("reason:home_made_outside", &[1, 2, 6]),
         ("basis:!certificate", &[3, 4, 7]),
         ("hidden:tls13", &[3]),
         ("hidden:resumed", &[4]),

@@ -73,7 +73,7 @@ fn hidden_certificates_are_explained_and_remembered_and_udp_is_read() {
     let printed = text(&succeed(scratch.zeek().unwrap().args(["-r", "in.pcap", "-e", script])).stdout);
     assert!(
         printed.ends_with(
-            "40020, unscored, quic\n40021, malicious, \n40022, malicious, \n40000, unscored, incomplete\n"
+            "40021, malicious, \n40022, malicious, \n40000, unscored, incomplete\n40020, unscored, quic\n"
         ),
         "{printed}"
     );
@@ -82,7 +82,7 @@ fn hidden_certificates_are_explained_and_remembered_and_udp_is_read() {
 #[test]
 fn suspicious_notices_are_optional_and_look_outside() {
     let scratch = Scratch::with_capture(&rules::placed(&suspicious()).bytes);
-    let Some(_) = scratch.run_zeek("in.pcap", "") else { return };
+    let Some(_) = scratch.run_zeek("in.pcap", "redef Leafscore::notice_home_made = F;") else { return };
     assert_eq!(notices(&scratch), [""; 0]);
     scratch.run_zeek("in.pcap", "redef Leafscore::notice_suspicious = T; redef Site::private_address_space_is_local = F; redef Site::local_nets += { 10.0.0.0/8 };");
     assert_eq!(
@@ -97,7 +97,10 @@ fn thresholds_change_at_run_time_and_a_hook_vetoes() {
     let script = "event Leafscore::judged(c: connection, v: Leafscore::Verdict) &priority=-10 { Config::set_value(\"Leafscore::malicious_score\", 50); }
         hook Leafscore::notice_policy(c: connection, v: Leafscore::Verdict) { if ( v$tunnelled ) break; }";
     let Some(_) = scratch.run_zeek("in.pcap", script) else { return };
-    assert_eq!(notices(&scratch), ["Leafscore::Malicious_Certificate 10.9.9.8"]);
+    assert_eq!(
+        notices(&scratch),
+        ["Leafscore::Home_Made_Outside 203.0.113.1", "Leafscore::Malicious_Certificate 10.9.9.8"]
+    );
 }
 
 #[test]
@@ -251,7 +254,10 @@ fn btest_cases() {
         ("protocol-error", &mut Capture::of([broken])),
         (
             "worker-1",
-            Capture::default().tcp(to(1, "203.0.113.1:443"), &beacon).tcp(to(4, "203.0.113.2:443"), &hidden),
+            Capture::default()
+                .tcp(to(1, "203.0.113.1:443"), &beacon)
+                .wait(1)
+                .tcp(to(4, "203.0.113.2:443"), &hidden),
         ),
         (
             "worker-2",

@@ -6,8 +6,12 @@
 # @TEST-EXEC: "$CLUSTER" %INPUT >output
 # @TEST-EXEC: btest-diff output
 
+@load base/misc/version
 @load frameworks/cluster/backend/zeromq
+
+@if ( Version::number < 80200 )
 @load frameworks/cluster/backend/zeromq/connect
+@endif
 
 module Cluster::Backend::ZeroMQ;
 
