@@ -163,14 +163,6 @@ pub fn beside_scikit_learn(stride: usize, compile: bool) -> Forests {
     }
 }
 
-pub fn python(script: &str, arguments: impl FnOnce(&mut Command) -> &mut Command) -> Option<Value> {
-    Some(run_script(script, arguments))
-}
-
-pub fn ask(script: &str, question: &Value) -> Option<Value> {
-    Some(answer(script, question))
-}
-
 pub fn half_space_trees(length: usize) -> Option<[Run; 2]> {
     Some(beside_river(length))
 }
