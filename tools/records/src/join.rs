@@ -47,7 +47,9 @@ impl Earlier {
             }
             // An old ssl.log has the names itself, but x509.log has more.
             Evidence::Elsewhere | Evidence::Fields(Printed { not_before: None, .. }) => {
-                if let Some(listed) = self.find(id) {
+                if let Some(listed) =
+                    self.ids.peek(&self.hasher.hash_one(id)).and_then(|key| self.certificates.peek(key))
+                {
                     record.evidence = listed.clone();
                 }
             }
@@ -55,6 +57,7 @@ impl Earlier {
         }
     }
 
+    /// Also marks it as recent, since Zeek lists a certificate again for as long as it is in use.
     fn find(&mut self, id: &str) -> Option<&mut Evidence<'static>> {
         self.certificates.get(self.ids.get(&self.hasher.hash_one(id))?)
     }

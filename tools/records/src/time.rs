@@ -14,6 +14,7 @@ const UNAMBIGUOUS_DATES: [&str; 6] =
     ["%Y/%m/%d", "%d %b %Y", "%b %d, %Y", "%d.%m.%Y", "%d-%b-%Y", "%Y-%m-%d"];
 /// Kibana's is the last.
 const TIMES: [&str; 5] = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M:%S %p", " @ %H:%M:%S%.f"];
+const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 const OPENSSL: &str = "%b %d %H:%M:%S %Y";
 
 /// Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size.
@@ -24,9 +25,11 @@ pub fn from_number(number: f64) -> Micros {
 
 /// A time without a zone is in UTC.
 pub fn parse(text: &str) -> Result<Micros, Problem> {
+    if let Some(time) = as_suricata_writes(text.as_bytes()) {
+        return Ok(time);
+    }
     let text = text.trim();
-    let since_1970 =
-        |time: DateTime| time.duration_since(date(1970, 1, 1).at(0, 0, 0, 0)).as_micros() as Micros;
+    let since_1970 = |time: DateTime| time.duration_since(EPOCH).as_micros() as Micros;
     let number = |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite());
     // Eight digits may be a date.
     if text.as_bytes().get(4) != Some(&b'-')
@@ -55,6 +58,29 @@ pub fn parse(text: &str) -> Result<Micros, Problem> {
     time.map(since_1970).ok_or_else(|| Problem::Date(text.into()))
 }
 
+/// `2026-06-01T12:00:00`, perhaps with `.000000+0000`. An event has three, and the general parser
+/// took a twelfth of the time of `score`.
+fn as_suricata_writes(text: &[u8]) -> Option<Micros> {
+    let number = |digits: &[u8]| {
+        digits
+            .iter()
+            .try_fold(0, |sum, &digit| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0')))
+    };
+    let micros = match text.get(19..)? {
+        [] => 0,
+        [b'.', digits @ .., b'+', b'0', b'0', b'0', b'0'] if digits.len() == 6 => number(digits)?,
+        _ => return None,
+    };
+    let part = |at: usize| number(&text[at..at + 2]).map(|part| part as i8);
+    if [text[4], text[7], text[10], text[13], text[16]] != *b"--T::" {
+        return None;
+    }
+    let time =
+        DateTime::new(number(&text[..4])? as i16, part(5)?, part(8)?, part(11)?, part(14)?, part(17)?, 0)
+            .ok()?;
+    Some(time.duration_since(EPOCH).as_secs() * SECOND + micros)
+}
+
 pub fn seconds(time: Micros) -> i64 {
     time.div_euclid(SECOND)
 }
@@ -74,6 +100,8 @@ mod tests {
             "1780315200000000000",
             "1.7803152e+09",
             "2026-06-01T14:00:00.000000+0200",
+            "2026-06-01T12:00:00.000000+0000",
+            "2026-06-01T12:00:00",
             "2026-06-01 12:00:00 UTC",
             "Jun 1, 2026 @ 12:00:00.000",
             "Jun  1 12:00:00 2026 GMT",

@@ -62,13 +62,16 @@ fn parse_chain(json: &str) -> Result<Evidence<'static>, Problem> {
     if let Some(chain) = chain.as_array().filter(|_| leaf.is_string()) {
         return decode_chain(chain.iter().filter_map(Value::as_str));
     }
-    let get = |key: &str| member(leaf, &format!("TLSServerCert{key}")).or_else(|| member(leaf, key));
+    let short = |key: &str| key.to_ascii_lowercase().trim_start_matches("tlsservercert").to_owned();
+    let members: ahash::AHashMap<_, _> =
+        leaf.as_object().into_iter().flatten().map(|(key, value)| (short(key), value)).collect();
+    let get = |key: &str| members.get(&key.to_ascii_lowercase()).copied();
     let name = |role: &str| {
         if let Some(whole) = get(role).and_then(Value::as_str) {
             return Some((whole.to_owned(), Spelling::Suricata));
         }
         let value = |label: &str| {
-            let value = get(&format!("{role}_{label}")).or_else(|| member(get(role)?, label))?;
+            let value = get(&[role, label].join("_")).or_else(|| member(get(role)?, label))?;
             Some(format!(
                 "{label}={}",
                 leafscore_core::logged::escape(

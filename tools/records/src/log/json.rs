@@ -16,12 +16,35 @@ const NAMES_SHOWN: usize = 12;
 #[derive(Default)]
 pub struct Names {
     by_scope: Vec<ahash::AHashMap<Box<str>, Member>>,
+    /// The names of the last record, in order. The next nearly always has the same.
+    recent: Vec<(Scope, String, Member)>,
+    place: usize,
     /// The first of a record's own, for messages.
     pub found: Vec<String>,
 }
 
 impl Names {
+    #[inline]
     fn member(&mut self, scope: Scope, name: &str) -> Member {
+        self.place += 1;
+        match self.recent.get(self.place - 1) {
+            Some(recent) if recent.0 == scope && recent.1 == name => recent.2,
+            _ => self.unexpected(scope, name),
+        }
+    }
+
+    fn unexpected(&mut self, scope: Scope, name: &str) -> Member {
+        let member = self.look_up(scope, name);
+        if self.place <= MAX_NAMES && name.len() <= Member::MAX_NAME {
+            self.recent.resize(self.recent.len().max(self.place), (Scope::MAX, String::new(), member));
+            let recent = &mut self.recent[self.place - 1];
+            (recent.0, recent.2) = (scope, member);
+            name.clone_into(&mut recent.1);
+        }
+        member
+    }
+
+    fn look_up(&mut self, scope: Scope, name: &str) -> Member {
         if let Some(&member) = self.by_scope.get(scope).and_then(|known| known.get(name)) {
             return member;
         }
@@ -84,6 +107,7 @@ impl<'de> DeserializeSeed<'de> for Records<'_, '_, 'de> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        self.names.place = 0;
         let mut row = Row::new(Columns::default());
         let walk = Walk { names: self.names, emit: self.emit, row: &mut row, member: RECORD, depth: 0 };
         if walk.deserialize(json)? != Found::Object {
@@ -113,11 +137,13 @@ struct Walk<'w, 'e, 'de> {
 }
 
 impl<'e, 'de> Walk<'_, 'e, 'de> {
+    #[inline]
     fn inner(&mut self, member: Member) -> Walk<'_, 'e, 'de> {
         let depth = self.depth.saturating_add((member.scope == Some(ROOT)).into());
         Walk { names: self.names, emit: self.emit, row: self.row, member, depth }
     }
 
+    #[inline]
     fn set<E>(self, cell: Option<Cell<'de>>) -> Result<Found, E> {
         if let Some(column) = self.member.column {
             self.row.columns.add(column);

@@ -79,7 +79,7 @@ pub fn read_lines(
     let source =
         Mutex::new((Blocks::new(input, skipped + 1, has_only_returns, layout.table.is_csv), layout, turn));
     let lane = || {
-        let (mut buffer, mut parser) = (Vec::new(), Parser::default());
+        let (mut buffer, mut cells, mut parser) = (Vec::new(), csv::StringRecord::new(), Parser::default());
         while let Some(mut source) = source.lock().ok().filter(|source| !source.0.is_over) {
             let (pass_on, next_turn) = mpsc::sync_channel(1);
             let (blocks, layout, turn) = &mut *source;
@@ -92,7 +92,6 @@ pub fn read_lines(
             // While a pipe is idle, no other thread may wait on it: this one could not then stop the run.
             let held = (!block.is_flowing).then_some(source);
             let text = bytes.to_str_lossy();
-            let mut cells = Vec::new();
             let batch = parser.parse(&text, &mut cells, &block, &mut layout_here)?;
             // A thread that stops passes nothing on, which stops the others.
             let Ok(tally) = turn.recv() else { break };

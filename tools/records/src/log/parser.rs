@@ -22,20 +22,32 @@ impl Parser {
     pub fn parse<'a>(
         &mut self,
         text: &'a str,
-        cells: &'a mut Vec<csv::StringRecord>,
+        cells: &'a mut csv::StringRecord,
         block: &Block,
         layout: &mut Layout,
     ) -> Result<Batch<'a>, ReadError> {
         let mut batch = Batch::default();
+        cells.clear();
         batch.events.reserve(text.len() / 256);
         batch.events.extend(block.has_long_line.then_some(Event::BadLine(block.line, Problem::LongLine)));
         if layout.table.is_csv {
             let mut builder = csv::ReaderBuilder::new();
             builder.delimiter(layout.table.separator.as_bytes()[0]).has_headers(false).flexible(true);
-            *cells = builder.from_reader(text.as_bytes()).records().collect::<Result<_, _>>()?;
-            for row in cells.iter().filter(|row| !layout.table.is_remark(row.as_slice())) {
-                let line = block.line + row.position().map_or(0, |position| position.line() - 1);
-                self.add_cells(&mut batch, line, &layout.table, row.iter().map(str::trim_ascii));
+            let (mut reader, mut row) = (builder.from_reader(text.as_bytes()), csv::StringRecord::new());
+            // All cells go into one record, which spares each row its allocations.
+            let mut rows = Vec::new();
+            while reader.read_record(&mut row)? {
+                if !layout.table.is_remark(row.as_slice()) {
+                    rows.push((
+                        block.line + row.position().map_or(0, |position| position.line() - 1),
+                        row.len(),
+                    ));
+                    cells.extend(&row);
+                }
+            }
+            let mut cells = cells.iter().map(str::trim_ascii);
+            for (line, width) in rows {
+                self.add_cells(&mut batch, line, &layout.table, cells.by_ref().take(width));
             }
             return Ok(batch);
         }

@@ -6,7 +6,7 @@ use leafscore_capture::Micros;
 use leafscore_core::Verdict;
 use std::{
     borrow::Cow,
-    net::{IpAddr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
 };
 
 pub enum Cell<'a> {
@@ -69,7 +69,17 @@ impl<'a> Row<'a> {
     }
 
     /// Takes a value, or the next item of a list. Of most lists only the first item matters.
+    #[inline]
     pub fn set(&mut self, column: Column, cell: Cell<'a>) {
+        let rank = &mut self.ranks[column.key as usize];
+        match column.key {
+            Key::Verdict | Key::Chain => self.add_item(column, cell),
+            key if column.rank < *rank => (*rank, self.cells[key as usize]) = (column.rank, Some(cell)),
+            _ => {}
+        }
+    }
+
+    fn add_item(&mut self, column: Column, cell: Cell<'a>) {
         let rank = &mut self.ranks[column.key as usize];
         match column.key {
             Key::Verdict => {
@@ -81,7 +91,6 @@ impl<'a> Row<'a> {
             }
             Key::Chain if column.rank < *rank => self.chain = vec![cell.into_text()],
             Key::Chain if column.rank == *rank => self.chain.push(cell.into_text()),
-            key if column.rank < *rank => self.cells[key as usize] = Some(cell),
             _ => {}
         }
         *rank = column.rank.min(*rank);
@@ -149,6 +158,9 @@ impl<'a> Row<'a> {
     pub fn endpoint(&mut self, address: Key, port: Key) -> Result<Option<SocketAddr>, Problem> {
         let port = self.whole(port, "a port")?.unwrap_or(0);
         self.parsed(address, "an address", |text| {
+            if let Ok(address) = text.parse::<Ipv4Addr>() {
+                return Some((address, port).into());
+            }
             let alone = text.trim_matches(['[', ']']).parse::<IpAddr>().map(|address| (address, port).into());
             let endpoint: SocketAddr = alone.or_else(|_| text.parse()).ok()?;
             Some((endpoint.ip().to_canonical(), endpoint.port()).into())

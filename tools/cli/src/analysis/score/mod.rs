@@ -42,7 +42,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
             }
             written => written.unwrap_or(Ok(())),
         };
-    reading.files(&options.source.files, &mut |scorer, path, record| {
+    let read = reading.files(&options.source.files, &mut |scorer, path, record| {
         let Some(record) = record else { return Ok(print(&Printer::flush)?) };
         let verdict = scorer.score(&record);
         if options.report.is_wanted() {
@@ -53,8 +53,9 @@ pub fn run(options: Options) -> Result<ExitCode> {
             print(&|printer| printer.print(path, &record, &verdict))?;
         }
         Ok(())
-    })?;
+    });
     print(&Printer::flush)?;
+    read?;
     // With nothing read, a good page is not replaced by an empty one.
     if reading.records > 0 || reading.failures == 0 {
         traffic.cover(reading.inputs.clone(), reading.problems.clone());

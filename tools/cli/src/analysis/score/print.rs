@@ -6,7 +6,11 @@ use crate::output::{
     rows::{Column, Format, Rows},
     table,
 };
-use leafscore_core::{Route, Verdict, x509::Certificate};
+use leafscore_core::{
+    Route, Verdict,
+    verdict::{FIELDS, Value},
+    x509::Certificate,
+};
 use leafscore_records::{Evidence, Printed, Record, Spelling};
 use serde_json::json;
 use std::{
@@ -36,16 +40,19 @@ const COLUMNS: &[Column] = &[
 const TABLE: &[Column] =
     &[("score", 5), ("verdict", 10), ("client", 15), ("server", 21), ("name", 40), ("why", 1)];
 
+const PENDING: usize = 256 * 1024;
+
 pub struct Printer {
     rows: Rows,
-    line: Vec<u8>,
+    /// JSON lines that are not written yet.
+    lines: Vec<u8>,
 }
 
 impl Printer {
     pub fn new(format: Format) -> io::Result<Self> {
         Ok(Self {
             rows: Rows::of(format, if format == Format::Table { TABLE } else { COLUMNS })?,
-            line: Vec::new(),
+            lines: Vec::new(),
         })
     }
 
@@ -54,15 +61,17 @@ impl Printer {
             Format::Table => write_row(&mut self.rows, record, verdict),
             Format::Csv => write_csv(&mut self.rows, path, record, verdict),
             Format::Eve => {
-                self.line.clear();
-                write_eve(&mut Object::line(&mut self.line), path, record, verdict);
-                self.rows.out.write_all(&self.line)
+                write_eve(&mut Object::line(&mut self.lines), path, record, verdict);
+                if self.lines.len() < PENDING { Ok(()) } else { self.flush() }
             }
         }
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.rows.out.flush()
+        self.rows.out.flush()?;
+        let written = io::stdout().write_all(&self.lines);
+        self.lines.clear();
+        written
     }
 }
 
@@ -72,8 +81,8 @@ fn write_eve(line: &mut Object<'_>, path: &Path, record: &Record<'_>, verdict: &
     line.word("event_type", "tls");
     record.client.inspect(|client| eve::endpoint(line, ["src_ip", "src_port"], client));
     record.server.inspect(|server| eve::endpoint(line, ["dest_ip", "dest_port"], server));
-    record.sensor.as_ref().inspect(|sensor| line.value("host", sensor));
-    line.value("file", &path.to_string_lossy());
+    record.sensor.as_ref().inspect(|sensor| text(line, "host", sensor));
+    text(line, "file", &path.to_string_lossy());
     for (name, value, usual) in [("line", record.line, 0), ("count", record.count, 1)] {
         if value != usual {
             line.value(name, &value);
@@ -87,23 +96,40 @@ fn write_eve(line: &mut Object<'_>, path: &Path, record: &Record<'_>, verdict: &
         Evidence::Fields(printed) => describe(&mut tls, printed),
         _ => {}
     }
-    record.id.as_ref().inspect(|id| tls.value("fingerprint", id));
-    record.sni.as_ref().inspect(|sni| tls.value("sni", sni));
-    record.ja3.as_ref().inspect(|hash| tls.object("ja3").value("hash", hash));
-    record.ja4.as_ref().inspect(|ja4| tls.value("ja4", ja4));
+    record.id.as_ref().inspect(|id| text(&mut tls, "fingerprint", id));
+    record.sni.as_ref().inspect(|sni| text(&mut tls, "sni", sni));
+    record.ja3.as_ref().inspect(|hash| text(&mut tls.object("ja3"), "hash", hash));
+    record.ja4.as_ref().inspect(|ja4| text(&mut tls, "ja4", ja4));
     eve::tunnel(&mut tls, &record.route);
     drop(tls);
-    line.value("leafscore", verdict);
+    let members = &mut line.object("leafscore");
+    for field in FIELDS {
+        match (field.get)(verdict) {
+            Some(Value::Text(value)) => text(members, field.name, value),
+            Some(Value::Hash(hash)) => members.word(field.name, const_hex::Buffer::<20>::new().format(hash)),
+            Some(value) => members.value(field.name, &value),
+            None => {}
+        }
+    }
+}
+
+/// Most text needs no escapes, which one quick pass over it shows.
+#[inline]
+fn text(object: &mut Object<'_>, name: &str, text: &str) {
+    let is_plain = text.bytes().fold(true, |is_plain, byte| {
+        is_plain & (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\')
+    });
+    if is_plain { object.word(name, text) } else { object.value(name, text) }
 }
 
 /// With the names as their source spelled them.
 fn describe(tls: &mut Object<'_>, printed: &Printed<'_>) {
-    tls.value("subject", &printed.subject);
-    tls.value("issuerdn", &printed.issuer);
+    text(tls, "subject", &printed.subject);
+    text(tls, "issuerdn", &printed.issuer);
     if printed.spelling != Spelling::Suricata {
         tls.value("spelling", &printed.spelling);
     }
-    printed.serial.as_ref().inspect(|serial| tls.value("serial", serial));
+    printed.serial.as_ref().inspect(|serial| text(tls, "serial", serial));
     for (name, time) in [("notbefore", printed.not_before), ("notafter", printed.not_after)] {
         time.and_then(eve::date_time).inspect(|time| tls.plain(name, |out| out.extend_from_slice(time)));
     }
