@@ -102,7 +102,10 @@ impl Suite {
         let mut keys = SIGNATURES
             .iter()
             .filter(|(_, length)| length.start() <= signature.end() && signature.start() <= length.end());
-        let key = Some(keys.next()?.0).filter(|_| keys.next().is_none());
+        // Blocks of 32 or 48 bytes pass for blocks of 16, and would make a signature look longer.
+        let fills =
+            |block| records[..=end].iter().all(|&record| u32::from(record) % block == self.tag % block);
+        let key = Some(keys.next()?.0).filter(|_| keys.next().is_none() && !fills(32) && !fills(48));
         self.content(records[0], padding).filter(|extensions| *extensions.end() <= MAX_EXTENSIONS)?;
 
         let (mut messages, mut continues) = (Vec::with_capacity(2), false);
@@ -191,6 +194,7 @@ mod tests {
     fn padding_to_blocks_gives_a_bound_and_only_a_key_that_is_certain() {
         check(0x1302, &[32, 928, 288, 80], AtMost(911), Some(Rsa2048), Some(false));
         check(0x1301, &[32, 416, 96, 64], AtMost(399), None, Some(false));
+        check(0x1302, &[80, 400, 144, 80], AtMost(383), None, Some(false));
     }
 
     #[test]

@@ -65,6 +65,30 @@ fn a_real_servers_certificate_is_measured() {
 }
 
 #[test]
+fn padding_or_short_records_never_give_a_wrong_length_or_key() {
+    let scratch = Scratch::default();
+    let name = format!("/CN=a{}", "/OU=a-unit-with-a-long-name".repeat(20));
+    let der = scratch.openssl_certificate("a", &name, "-newkey ec -pkeyopt ec_paramgen_curve:P-256");
+    let truth = der.len() as u32 + 13;
+    let paddings = [8, 16, 32, 48, 64, 256].map(|block| format!("-record_padding {block}"));
+    for options in paddings.iter().map(String::as_str).chain(["-max_send_frag 512", "-max_send_frag 1024"]) {
+        let (_server, port) = scratch.openssl_server("a", options);
+        for suite in ["TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384"] {
+            let flight =
+                handshake(&scratch.openssl_client(port, &format!("-ciphersuites {suite}"))).flight.unwrap();
+            let is_right = match flight.size.unwrap() {
+                Exact(length) => length == truth,
+                AtMost(most) | Coalesced(most) | Quic(most) => most >= truth,
+            };
+            assert!(
+                is_right && flight.key.is_none_or(|key| key == FlightKey::P256),
+                "{options} {suite}: {flight:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn the_flight_is_the_same_however_the_bytes_arrive() {
     let server = Server13::new(40_000, FlightKey::P521).asking_for_client_certificate();
     for size in [1, 7, 1460, usize::MAX] {

@@ -33,7 +33,8 @@ impl fmt::Display for Layer {
                 out.write_str("the link's header")
             }
             Self::Link(Link::Nflog { .. }) => out.write_str("the NFLOG header"),
-            Self::Link(link) => write!(out, "the {link:?} header"),
+            Self::Link(Link::Wifi) => out.write_str("the 802.11 header"),
+            Self::Link(link) => write!(out, "the {} header", format!("{link:?}").to_uppercase()),
             Self::EtherType(kind) => write!(out, "EtherType {kind:#06x}"),
             Self::Ip => out.write_str("the IP header"),
             Self::Protocol(TCP) => out.write_str("the TCP header"),

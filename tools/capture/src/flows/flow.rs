@@ -289,7 +289,8 @@ impl Flow {
     pub fn evict(&mut self, ledger: &mut Ledger, ends: &Ends) {
         if let Some(reading) = &mut self.reading {
             reading.reader.hit_limit();
-            ledger.evicted += 1;
+            // A connection that gets a record is counted with it.
+            ledger.evicted += u64::from(!reading.reader.has_begun());
         }
         self.finish(ledger, ends);
     }

@@ -177,7 +177,7 @@ impl Tracker {
         &self.tally
     }
 
-    /// Flows evicted while being read, and packets dropped for too many layers.
+    /// Flows evicted before they showed a hello, and packets dropped for too many layers.
     pub fn limits_hit(&self) -> u64 {
         self.ledger.evicted + self.tally.too_deep
     }
