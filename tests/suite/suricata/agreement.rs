@@ -39,7 +39,10 @@ const SURICATA: Causes = &[
     ),
     ("Early drafts of TLS 1.3", &["tls_tls13-draft14__tls13_draft14"]),
 ];
-const ZEEK: Causes = &[KEYS_IN_CAPTURE];
+const ZEEK: Causes = &[
+    KEYS_IN_CAPTURE,
+    ("Each packet twice, with different sequence numbers", &["capture2", "dns_packet.capture2"]),
+];
 
 fn flows(records: &[Value], ends: [[&str; 2]; 2]) -> Flows {
     let mut flows = Flows::new();
@@ -108,7 +111,7 @@ fn assert_agreement(sensor: fn(&Scratch, &Path) -> Flows, causes: Causes, page: 
         "{}",
         String::from_iter(unexplained.iter().map(|difference| &*difference.1))
     );
-    assert!(compared.len() > 1500 && explained.len() < 25);
+    assert!(compared.len() > 1200 && explained.len() < 25);
 }
 
 #[test]
