@@ -111,7 +111,8 @@ fn records_come_out_of_an_idle_pipe() {
     let ders = [malicious(), benign()];
     let capture = Capture::of(ders.iter().map(|der| tls::showing(None, der))).bytes;
     let logs = logs::FORMATS.map(|(_, header, line)| log(header, line).into_bytes());
-    for input in logs.into_iter().chain([capture]) {
+    let spread: String = super::rows(logs::eve).iter().map(|row| format!("{row:#}\n")).collect();
+    for input in logs.into_iter().chain([capture, spread.into_bytes()]) {
         let scratch = Scratch::default();
         let out = File::create(scratch.path("out")).unwrap();
         let mut filter = Background::start(scratch.leafscore(&["score"]).stdin(Stdio::piped()).stdout(out));

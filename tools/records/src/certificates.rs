@@ -10,7 +10,7 @@ use leafscore_core::{
         raw_subject,
     },
 };
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 
 const MAX_DER: usize = 64 * 1024 * 1024;
 /// 1.2.840.113549.1.7.2
@@ -145,11 +145,18 @@ impl Block {
 }
 
 /// Private keys are passed over unread.
-pub fn read_pem(input: &mut dyn BufRead, is_bare: bool, sink: &mut Sink<'_>) -> Result<(), ReadError> {
+pub fn read_pem(
+    input: &mut BufReader<impl Read>,
+    is_bare: bool,
+    sink: &mut Sink<'_>,
+) -> Result<(), ReadError> {
     let (mut chains, mut open, mut bytes) = (Chains::new(sink), None::<Block>, Vec::new());
     for line in 1.. {
+        if input.buffer().is_empty() {
+            (chains.sink)(Event::Idle)?;
+        }
         bytes.clear();
-        if input.take(MAX_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
+        if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
             break;
         }
         let text = String::from_utf8_lossy(&bytes);

@@ -15,6 +15,8 @@ const UNAMBIGUOUS_DATES: [&str; 6] =
 /// Kibana's is the last.
 const TIMES: [&str; 5] = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M:%S %p", " @ %H:%M:%S%.f"];
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
+/// The years 1954 to 9999 as a spreadsheet counts days. As seconds they are January 1970.
+const SPREADSHEET_DAYS: std::ops::Range<f64> = 20_000.0..2_958_466.0;
 const OPENSSL: &str = "%b %d %H:%M:%S %Y";
 
 /// Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size.
@@ -38,6 +40,12 @@ pub fn parse(text: &str) -> Result<Micros, Problem> {
     {
         return match text.bytes().position(|byte| byte == b'E' || byte == b'e') {
             Some(..8) => Err(Problem::Rounded(text.into())),
+            // Zeek's six decimals vouch for a time early in 1970, as on a device without a clock.
+            _ if SPREADSHEET_DAYS.contains(&number)
+                && text.rfind('.').is_none_or(|at| text.len() - at != 7) =>
+            {
+                Err(Problem::Date(text.into()))
+            }
             _ => Ok(from_number(number)),
         };
     }
@@ -114,6 +122,8 @@ mod tests {
     #[test]
     fn what_is_ambiguous_or_rounded_is_refused() {
         assert!(matches!(parse("01/06/2026"), Err(Problem::Date(_))));
+        assert!(matches!(parse("46174.5"), Err(Problem::Date(_))));
+        assert_eq!(parse("86400.000000"), Ok(86_400 * SECOND));
         assert!(matches!(parse("1.78E+09"), Err(Problem::Rounded(_))));
     }
 }

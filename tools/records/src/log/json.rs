@@ -4,7 +4,7 @@ use super::{
     keys::{Dialect, Key, Member, ROOT, Scope},
     row::{Cell, Columns, Row},
 };
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use std::{borrow::Cow, fmt};
 
 /// Lines inside lines, as when Logstash ships to Splunk.
@@ -65,8 +65,7 @@ impl Names {
             let message = row.peek(Key::Message).filter(|_| !row.columns.are_of(Dialect::Zeek));
             let Some(line) = row.peek(Key::Original).or(message).and_then(without_prefix) else { return };
             let mut inner = Row::new(Columns::default());
-            let walk =
-                Walk { names: self, emit: &mut |_, _| true, row: &mut inner, member: RECORD, depth: 0 };
+            let walk = Walk { names: self, emit: &mut |_, _| {}, row: &mut inner, member: RECORD, depth: 0 };
             if walk.deserialize(&mut serde_json::Deserializer::from_str(line)).is_err()
                 || inner.columns.keys == 0
             {
@@ -92,8 +91,8 @@ pub fn without_prefix(line: &str) -> Option<&str> {
     Some(line[start..].trim_end().trim_end_matches(']'))
 }
 
-/// Returns whether to go on.
-pub type Emit<'e, 'de> = dyn FnMut(&mut Row<'de>, &mut Names) -> bool + 'e;
+/// Takes each record.
+pub type Emit<'e, 'de> = dyn FnMut(&mut Row<'de>, &Names) + 'e;
 
 const RECORD: Member = Member { column: None, scope: Some(ROOT) };
 
@@ -114,7 +113,8 @@ impl<'de> DeserializeSeed<'de> for Records<'_, '_, 'de> {
             return Ok(());
         }
         self.names.unwrap(&mut row);
-        if (self.emit)(&mut row, self.names) { Ok(()) } else { Err(de::Error::custom("stopped")) }
+        (self.emit)(&mut row, self.names);
+        Ok(())
     }
 }
 
@@ -204,7 +204,7 @@ impl<'de> Visitor<'de> for Walk<'_, '_, 'de> {
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Found, A::Error> {
         if self.member.scope == Some(ROOT) {
             let mut count = 0;
-            let emit = &mut |row: &mut Row<'de>, names: &mut Names| {
+            let emit = &mut |row: &mut Row<'de>, names: &Names| {
                 count += 1;
                 (self.emit)(row, names)
             };
@@ -259,9 +259,8 @@ mod tests {
 
     fn servers(json: &str) -> Vec<String> {
         let mut found = Vec::new();
-        let emit = &mut |row: &mut Row<'_>, _: &mut Names| {
+        let emit = &mut |row: &mut Row<'_>, _: &Names| {
             found.push(row.peek(Key::Server).unwrap_or("none").to_owned());
-            true
         };
         Names::default().read(&mut serde_json::Deserializer::from_str(json), emit).unwrap();
         found

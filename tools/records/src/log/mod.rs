@@ -2,6 +2,7 @@
 
 mod batch;
 mod blocks;
+mod document;
 mod imda;
 mod json;
 mod keys;
@@ -10,18 +11,15 @@ mod row;
 mod table;
 mod tally;
 
+pub use document::read_document;
 pub use table::Table;
 
-use crate::{MAX_LINE, ReadError, Sink, Summary};
-use batch::Batch;
+use crate::{ReadError, Sink, Summary};
 use blocks::Blocks;
 use bstr::ByteSlice;
-use json::Names;
 use parser::Parser;
-use row::Row;
 use std::{
-    cell::Cell,
-    io::{self, BufReader, Read},
+    io::Read,
     sync::{Mutex, mpsc},
     thread,
 };
@@ -29,8 +27,6 @@ use tally::Tally;
 
 /// Records are visited one at a time, which keeps no more than this many parsers busy.
 const MOST_USEFUL_THREADS: usize = 3;
-/// The records of a JSON document that are visited together.
-const DOCUMENT_BATCH: usize = 512;
 
 /// A log with a record to a line.
 pub struct Lines {
@@ -117,43 +113,4 @@ pub fn read_lines(
     })?;
     drop((source, first));
     tally.finish()
-}
-
-/// JSON that is not a record to a line. A record's `line` is its place among the records.
-pub fn read_document(input: &mut dyn Read, sink: &mut Sink<'_>) -> Result<Summary, ReadError> {
-    let since_last_record = Cell::new(0);
-    let mut json = serde_json::Deserializer::from_reader(BufReader::new(Bounded(input, &since_last_record)));
-    let (mut tally, mut batch, Parser { mut names, mut chains }) =
-        (Tally::new(sink), Batch::default(), Parser::default());
-    let (mut number, mut visited, mut parsed) = (0, Ok(()), Ok(()));
-    let emit = &mut |row: &mut Row<'static>, names: &mut Names| {
-        since_last_record.set(0);
-        number += 1;
-        batch.add(number, row, &mut chains);
-        if batch.events.len() >= DOCUMENT_BATCH {
-            visited = tally.add(std::mem::take(&mut batch), &names.found);
-        }
-        visited.is_ok()
-    };
-    while parsed.is_ok()
-        && let Err(error) = json.end()
-    {
-        parsed = if error.is_io() { Err(error) } else { names.read(&mut json, emit) };
-    }
-    visited?;
-    tally.add(batch, &names.found)?;
-    parsed?;
-    tally.finish()
-}
-
-/// Fails a record that never ends, before it takes all memory.
-struct Bounded<'a>(&'a mut dyn Read, &'a Cell<usize>);
-
-impl Read for Bounded<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.1.get() > MAX_LINE {
-            return Err(io::Error::other("a record is longer than 4 MiB"));
-        }
-        self.0.read(buffer).inspect(|length| self.1.set(self.1.get() + length))
-    }
 }

@@ -101,9 +101,8 @@ impl Parser {
 
     fn add_json<'a>(&mut self, batch: &mut Batch<'a>, line: u64, text: &'a str) {
         let mut json = serde_json::Deserializer::from_str(text.trim_ascii_end().trim_end_matches(','));
-        let emit = &mut |row: &mut Row<'a>, _: &mut Names| {
+        let emit = &mut |row: &mut Row<'a>, _: &Names| {
             batch.add(line, row, &mut self.chains);
-            true
         };
         if let Err(error) = self.names.read(&mut json, emit).and_then(|()| json.end()) {
             let problem = Problem::Json(error.to_string().replace(" at line 1 column", " at column"));
