@@ -43,7 +43,9 @@ impl Host {
     }
 
     pub fn suffix(&self) -> Suffix {
-        if self.0.parse::<IpAddr>().is_ok() {
+        if self.0.ends_with(|last: char| last.is_ascii_hexdigit() || last == ':')
+            && self.0.parse::<IpAddr>().is_ok()
+        {
             return Suffix::Address;
         }
         match self.top_label().filter(|_| !self.0.contains(' ')) {
@@ -65,7 +67,7 @@ impl Host {
 
     pub fn split(&self) -> Parts<'_> {
         let Some(domain) = psl::domain(self.0.as_bytes()) else {
-            return Parts { owner: &self.0, domain: &self.0, ..Parts::default() };
+            return Parts { owner: &self.0, domain: &self.0, is_suffix: true, ..Parts::default() };
         };
         let (subdomain, whole) = self.0.split_at(self.0.len() - domain.as_bytes().len());
         Parts {
@@ -73,6 +75,7 @@ impl Host {
             owner: whole.split('.').next().unwrap_or(whole),
             domain: whole,
             hosted: domain.suffix().typ() == Some(psl::Type::Private),
+            is_suffix: false,
         }
     }
 }
@@ -85,6 +88,8 @@ pub struct Parts<'a> {
     pub domain: &'a str,
     /// Under a hosting or dynamic DNS service's suffix.
     pub hosted: bool,
+    /// It is a public suffix itself, such as `s3.amazonaws.com`.
+    pub is_suffix: bool,
 }
 
 /// Whether a certificate's name, perhaps a wildcard, stands for `host`.

@@ -1,11 +1,8 @@
 //! All that is kept of a certificate, so that a repeat need not be parsed again.
 
 use crate::{
-    Handshake, Observation,
-    evidence::{
-        Setting,
-        findings::{self, Fact},
-    },
+    Handshake, Observation, Reason,
+    evidence::{Setting, findings},
     features::{Connection, MISSING, Row, Selection, Subject},
     host,
     lexicon::Lexicon,
@@ -35,8 +32,8 @@ pub struct Leaf {
     /// It is self-signed, or under a CA that looks improvised.
     pub(crate) is_improvised: bool,
     pub(crate) maker: Option<&'static str>,
-    /// Put into words when a verdict first needs them.
-    facts: OnceLock<Box<[Fact]>>,
+    /// The reasons of the first verdict that had any, and those in words.
+    first_findings: OnceLock<Box<(Vec<Reason>, Vec<String>)>>,
     /// The last vote of the suspect forest, below a hash of the connection's features that led to it.
     last_vote: AtomicU64,
     /// The encoded issuer, then the host names.
@@ -73,7 +70,7 @@ impl Leaf {
             is_unlike_its_issuer: false,
             is_improvised: false,
             maker: None,
-            facts: OnceLock::new(),
+            first_findings: OnceLock::new(),
             last_vote: AtomicU64::new(u64::MAX),
             names: names.into(),
             issuer_length: issuer.len(),
@@ -95,20 +92,27 @@ impl Leaf {
         row
     }
 
-    /// `seen` must show this leaf, which is parsed again the first time.
-    pub(crate) fn facts(&self, lexicon: &Lexicon, seen: &Observation<'_>) -> &[Fact] {
-        // Two threads may both do the work, so that neither waits for the other.
-        if self.facts.get().is_none() {
-            let describe =
-                |certificate: &Certificate<'_>| findings::facts(&Subject::new(certificate, lexicon));
-            let facts = match (seen.handshake.chain.leaf().and_then(Certificate::parse), seen.printed) {
-                (Some(certificate), _) => describe(&certificate),
-                (None, Some(printed)) => describe(&printed.parse().certificate()),
-                (None, None) => return &[],
-            };
-            _ = self.facts.set(facts.into());
+    /// `seen` must show this leaf, which is parsed again unless the reasons are those of the first time.
+    pub(crate) fn findings(
+        &self,
+        lexicon: &Lexicon,
+        seen: &Observation<'_>,
+        reasons: &[Reason],
+    ) -> Vec<String> {
+        if let Some(first) = self.first_findings.get().filter(|first| first.0 == reasons) {
+            return first.1.clone();
         }
-        self.facts.get().map_or(&[], |facts| facts)
+        let describe = |certificate: &Certificate<'_>| {
+            findings::of_certificate(&Subject::new(certificate, lexicon), reasons)
+        };
+        let findings = match (seen.handshake.chain.leaf().and_then(Certificate::parse), seen.printed) {
+            (Some(certificate), _) => describe(&certificate),
+            (None, Some(printed)) => describe(&printed.parse().certificate()),
+            (None, None) => return Vec::new(),
+        };
+        // Two threads may both do the work, so that neither waits for the other.
+        _ = self.first_findings.set(Box::new((reasons.into(), findings.clone())));
+        findings
     }
 
     /// Spares the vote when the connection looks to the model as the last one did.

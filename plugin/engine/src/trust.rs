@@ -114,7 +114,7 @@ impl Trust {
             ),
             keys: Keys::new(),
             started: Instant::now(),
-            for_alarms: Budget::new(4000, 100),
+            for_alarms: Budget::new(2000, 100),
             for_the_rest: Budget::new(24, 10),
         }
     }
@@ -177,9 +177,9 @@ impl Trust {
             if is_rsa {
                 (key.len() as u64 / 256).pow(2).max(1)
             } else if key.len() > 100 {
-                8
+                16
             } else {
-                2
+                4
             },
         );
         counters.add(Counter::SignaturesChecked, 1);

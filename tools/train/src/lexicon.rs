@@ -39,7 +39,9 @@ impl Lesson {
         let hosts = Subject::scored_hosts(&certificate);
         let mut lesson = Self::from_words(&example.group, "");
         if matches!(example.kind, Kind::Web | Kind::Phishing) {
-            lesson.hosts = hosts.iter().map(|host| (grams(host), example.kind == Kind::Phishing)).collect();
+            // A phishing page on a hosting service has the service's certificate.
+            let own = hosts.iter().filter(|host| !host.split().is_suffix);
+            lesson.hosts = own.map(|host| (grams(host), example.kind == Kind::Phishing)).collect();
         }
         if matches!(example.kind, Kind::Web | Kind::Device) {
             for (field, value) in certificate.subject.values().filter(|(_, value)| !value.is_empty()) {

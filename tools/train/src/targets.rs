@@ -25,7 +25,7 @@ const EDITED_TOOLS: f64 = 0.5;
 const EDITED_ORDINARY: f64 = 0.4;
 
 /// The features that decide what a row teaches, which are extracted whatever the forests use.
-pub(crate) const SIGNS: [&str; 15] = [
+pub(crate) const SIGNS: [&str; 16] = [
     "unfilled_values",
     "tutorial_values",
     "empty_fields",
@@ -41,6 +41,7 @@ pub(crate) const SIGNS: [&str; 15] = [
     "plainly_public",
     "tool_whole_name",
     "is_ca",
+    "host_is_providers",
 ];
 
 /// The values of [`SIGNS`].
@@ -57,6 +58,7 @@ struct Signs {
     has_odd_issuer: bool,
     is_outside_unnamed: bool,
     is_plainly_public: bool,
+    is_a_providers: bool,
     /// The name is a tool's and nothing else, and nothing shows that an ordinary program made it.
     is_a_tools_name: bool,
 }
@@ -80,6 +82,7 @@ impl Signs {
             public,
             whole,
             is_ca,
+            is_providers,
         ] = PLACES.map(|place| row[place]);
         Self {
             unfilled,
@@ -94,6 +97,7 @@ impl Signs {
             has_odd_issuer: placeholders > 0 || words == 0,
             is_outside_unnamed: outside == 1,
             is_plainly_public: public == 1,
+            is_a_providers: is_providers == 1,
             is_a_tools_name: whole == 1 && own == 1 && is_ca != 0,
         }
     }
@@ -203,7 +207,7 @@ impl Extractor<'_> {
             let mut target = Target::of(self.row(example.der(), Context::Any, rng));
             let signs = Signs::of(&target.row);
             if copy == 0 && example.kind != Kind::PrivateC2 {
-                target.phishing = Some(example.kind == Kind::Phishing);
+                target.phishing = Some(example.kind == Kind::Phishing && !signs.is_a_providers);
             }
             match example.kind {
                 // OpenSSL's defaults are no one's in particular: only the setting tells.

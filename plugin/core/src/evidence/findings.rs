@@ -13,19 +13,16 @@ const MAX_LISTED: usize = 8;
 /// No public CA and few administrators give more.
 const LONG_LIFETIME: i64 = 20 * 366 * DAY;
 
-/// One thing that can be said of a certificate.
-pub(crate) struct Fact {
-    pub reason: Reason,
-    /// It is worth saying even when the forest gave other reasons.
-    pub stands_out: bool,
-    pub sentence: String,
-}
-
 /// Text from the wire, cut short and with nothing in it that a terminal would act on.
 pub fn quote(text: &str) -> String {
-    let mut quoted = String::from('"');
+    let mut quoted = String::with_capacity(MAX_QUOTED + 5);
+    quoted.push('"');
     for letter in text.chars().take(MAX_QUOTED) {
-        if letter == '\'' { quoted.push(letter) } else { quoted.extend(letter.escape_debug()) }
+        if matches!(letter, ' '..='~') && !matches!(letter, '"' | '\\') {
+            quoted.push(letter)
+        } else {
+            quoted.extend(letter.escape_debug())
+        }
     }
     quoted + if text.chars().nth(MAX_QUOTED).is_some() { "...\"" } else { "\"" }
 }
@@ -38,131 +35,114 @@ pub(super) fn thousands(number: i64) -> String {
     }
 }
 
-pub(crate) fn facts(subject: &Subject<'_>) -> Vec<Fact> {
-    let lexicon = subject.lexicon;
-    let name = &subject.subject;
-    let first = |name: &Name<'_>, is_odd: &dyn Fn(Field, &str) -> bool, what: &str| {
-        let (field, value) = name.values().find(|&(field, value)| is_odd(field, value))?;
-        Some(format!("{} is {}, {what}", label(field), quote(value)))
-    };
-    let known_as = |kind, what| first(name, &|_, value| lexicon.is(value, kind), what);
-    let is_tools =
-        |field, value: &str| lexicon.tool_word(field, value).is_some() || lexicon.is(value, Phrase::Tool);
-    let is_made_up = |field, value: &str| {
-        field != Field::Email
-            && lexicon::words(value).any(|word| !lexicon.knows(word))
-            && lexicon.surprise(value) > Some(64)
-    };
-    let is_brands = |field, value: &str| match field {
-        Field::Organization => {
-            value.split([' ', ',']).next().is_some_and(|word| lexicon.is(word, Phrase::Brand))
+/// What stands out in a certificate, then the values behind the other `reasons`.
+pub(crate) fn of_certificate(subject: &Subject<'_>, reasons: &[Reason]) -> Vec<String> {
+    let is_a_name_alone =
+        reasons.iter().all(|reason| matches!(reason, Reason::PhishingName | Reason::HostName));
+    let mut findings: Vec<String> =
+        if is_a_name_alone { Vec::new() } else { striking(subject).into_iter().flatten().collect() };
+    for finding in reasons.iter().filter_map(|&reason| behind(subject, reason)) {
+        if !findings.contains(&finding) {
+            findings.push(finding);
         }
-        _ => field == Field::CommonName && lexicon.resembles_brand(value),
-    };
+    }
+    findings
+}
+
+fn striking(subject: &Subject<'_>) -> [Option<String>; 10] {
+    const OF_A_TOOL: &str = "which an attack tool writes";
+    let (lexicon, name) = (subject.lexicon, &subject.subject);
+    let known_as = |kind, what| first(name, what, |_, value| lexicon.is(value, kind));
+    let is_a_tools =
+        |field, value: &str| lexicon.tool_word(field, value).is_some() || lexicon.is(value, Phrase::Tool);
+    let in_issuer =
+        || first(&subject.issuer, OF_A_TOOL, is_a_tools).map(|rest| format!("the issuer's {rest}"));
     let empty = name.values().filter(|(_, value)| value.is_empty()).map(|(field, _)| label(field));
     let repeated = junk::most_repeated(name).filter(|(count, _)| *count >= 3);
-    let issuer = quote(&subject.issuer.to_string());
-    let is_nameless = subject.issuer.values().all(|(_, value)| value.is_empty());
-    let is_logged = subject.key.info.is_empty();
-    let extensions = subject.extensions.listed.iter().map(|entry| {
-        Extension::KNOWN.iter().find(|known| known.0 == entry.0).map_or("other", |known| known.1)
-    });
-    let worst_host = subject.hosts.iter().max_by_key(|entry| entry.1);
-    let tool = "which an attack tool writes";
+    let is_no_country = |field, code: &str| {
+        field == Field::Country && !code.is_empty() && !is_country(&code.to_ascii_uppercase())
+    };
+    let has_odd_lifetime = subject.lifetime().is_some_and(|seconds| !(1..LONG_LIFETIME).contains(&seconds));
+    let signer = match (subject.self_issued, is_nameless(&subject.issuer)) {
+        (true, _) if name.attributes.is_empty() => Some("self-signed, without any name"),
+        (true, _) => Some("self-signed"),
+        (false, is_nameless) => is_nameless.then_some("the issuer has no name"),
+    };
+    [
+        signer.map(String::from),
+        first(name, OF_A_TOOL, is_a_tools).or_else(in_issuer),
+        list(empty).map(|fields| format!("empty name fields: {fields}")),
+        known_as(Phrase::Unfilled, "the default of an OpenSSL prompt"),
+        known_as(Phrase::Tutorial, "from a tutorial that malware also copied")
+            .filter(|_| subject.self_issued),
+        first(name, "which is no country", is_no_country),
+        repeated.map(|(count, value)| format!("{count} name fields are all {}", quote(value))),
+        first(name, "a run of keys", |_, value| junk::is_keyboard_run(value)),
+        lifetime(subject).filter(|_| has_odd_lifetime),
+        (subject.defects > 0).then(|| format!("fields that break the X.509 standard: {}", subject.defects)),
+    ]
+}
 
-    let striking = [
-        (Reason::Issuer, subject.self_issued.then(|| "self-signed".into())),
-        (
-            Reason::ToolWords,
-            first(name, &is_tools, tool).or_else(|| {
-                first(&subject.issuer, &is_tools, tool).map(|rest| format!("the issuer's {rest}"))
-            }),
-        ),
-        (Reason::EmptyIssuer, (is_nameless && !subject.self_issued).then(|| "the issuer has no name".into())),
-        (
-            Reason::EmptyIssuer,
-            name.attributes
-                .is_empty()
-                .then(|| "the subject has no name".into())
-                .filter(|_| subject.self_issued),
-        ),
-        (Reason::EmptyFields, list(empty).map(|fields| format!("empty name fields: {fields}"))),
-        (Reason::UnfilledPrompts, known_as(Phrase::Unfilled, "the default of an OpenSSL prompt")),
-        (Reason::TutorialName, known_as(Phrase::Tutorial, "from a tutorial that malware also copied")),
-        (
-            Reason::InvalidCountry,
-            first(
-                name,
-                &|field, value| {
-                    field == Field::Country && !value.is_empty() && !is_country(&value.to_ascii_uppercase())
-                },
-                "which is no country",
-            ),
-        ),
-        (
-            Reason::RepeatedValues,
-            repeated.map(|(count, value)| format!("{count} name fields are all {}", quote(value))),
-        ),
-        (Reason::MadeUpWords, first(name, &|_, value| junk::is_keyboard_run(value), "a run of keys")),
-        (
-            Reason::Lifetime,
-            lifetime(subject)
-                .filter(|_| subject.lifetime().is_some_and(|seconds| !(1..LONG_LIFETIME).contains(&seconds))),
-        ),
-    ];
-    let others = [
-        (Reason::MadeUpWords, first(name, &is_made_up, "which looks generated")),
-        (Reason::DerivedFields, first(name, &|field, _| field == Field::Email, "made of the OU and the CN")),
-        (Reason::FamousBrand, first(name, &is_brands, "a famous brand's name or a look-alike")),
-        (
-            Reason::PhishingName,
-            worst_host.map(|(host, _)| {
-                format!("the host name {} resembles those of phishing sites", quote(host.as_str()))
-            }),
-        ),
-        (
-            Reason::ForgedIssuer,
-            Some(format!("the issuer is {issuer}, but that CA did not make the signature")),
-        ),
-        (
-            Reason::PublicCaName,
-            Some(format!("the issuer is {issuer}, but the certificate is unlike that CA's")),
-        ),
-        (
-            Reason::HomeMadeOutside,
-            (!subject.self_issued && !is_nameless).then(|| format!("issued by an improvised CA, {issuer}")),
-        ),
-        (Reason::Lifetime, lifetime(subject)),
-        (Reason::Key, key(subject)),
-        (
-            Reason::Serial,
-            (!subject.serial.is_empty()).then(|| match der::bit_length(subject.serial) {
-                ..=32 => format!("serial number {}", der::unsigned(subject.serial)),
-                bits => format!("serial number of {bits} bits"),
-            }),
-        ),
-        (
-            Reason::Extensions,
-            (!is_logged)
-                .then(|| list(extensions).map_or("no extensions".into(), |all| format!("extensions: {all}"))),
-        ),
-        (
-            Reason::NameLayout,
-            Some(
-                list(name.values().map(|(field, _)| label(field)))
-                    .map_or("the subject has no name".into(), |all| format!("name fields: {all}")),
-            ),
-        ),
-        (Reason::NamePattern, Some(format!("the subject is {}", quote(&name.to_string())))),
-        (
-            Reason::Defects,
-            (subject.defects > 0)
-                .then(|| format!("fields that break the X.509 standard: {}", subject.defects)),
-        ),
-    ];
-    let all = striking.map(|fact| (true, fact)).into_iter().chain(others.map(|fact| (false, fact)));
-    all.filter_map(|(stands_out, (reason, sentence))| Some(Fact { reason, stands_out, sentence: sentence? }))
-        .collect()
+/// `None` also for the reasons whose values are [`striking`].
+fn behind(subject: &Subject<'_>, reason: Reason) -> Option<String> {
+    let (lexicon, name) = (subject.lexicon, &subject.subject);
+    let issuer = || quote(&subject.issuer.to_string());
+    match reason {
+        Reason::MadeUpWords => first(name, "which looks generated", |field, value| {
+            field != Field::Email
+                && lexicon::words(value).any(|word| !lexicon.knows(word))
+                && lexicon.surprise(value) > Some(64)
+        }),
+        Reason::DerivedFields => first(name, "made of the OU and the CN", |field, _| field == Field::Email),
+        Reason::FamousBrand => {
+            first(name, "a famous brand's name or a look-alike", |field, value| match field {
+                Field::Organization => {
+                    value.split([' ', ',']).next().is_some_and(|word| lexicon.is(word, Phrase::Brand))
+                }
+                _ => field == Field::CommonName && lexicon.resembles_brand(value),
+            })
+        }
+        Reason::PhishingName | Reason::HostName => Some(format!(
+            "the host name {} resembles those of phishing sites",
+            quote(subject.worst_host()?.as_str())
+        )),
+        Reason::ForgedIssuer => {
+            Some(format!("the issuer is {}, but that CA did not make the signature", issuer()))
+        }
+        Reason::PublicCaName => {
+            Some(format!("the issuer is {}, but the certificate is unlike that CA's", issuer()))
+        }
+        Reason::HomeMadeOutside if subject.self_issued || is_nameless(&subject.issuer) => None,
+        Reason::HomeMadeOutside => Some(format!("issued by an improvised CA, {}", issuer())),
+        Reason::Lifetime => lifetime(subject),
+        Reason::Key => key(subject),
+        Reason::Serial if subject.serial.is_empty() => None,
+        Reason::Serial => Some(match der::bit_length(subject.serial) {
+            ..=32 => format!("serial number {}", der::unsigned(subject.serial)),
+            bits => format!("serial number of {bits} bits"),
+        }),
+        Reason::Extensions => {
+            let short_name =
+                |kind| Extension::KNOWN.iter().find(|known| known.0 == kind).map_or("other", |known| known.1);
+            let all = list(subject.extensions.listed.iter().map(|entry| short_name(entry.0)));
+            Some(all.map_or("no extensions".into(), |all| format!("extensions: {all}")))
+        }
+        Reason::NameLayout => {
+            list(name.values().map(|(field, _)| label(field))).map(|all| format!("name fields: {all}"))
+        }
+        Reason::NamePattern => Some(format!("the subject is {}", quote(&name.to_string()))),
+        _ => None,
+    }
+}
+
+/// The first value that is odd, and `what` is odd about it.
+fn first(name: &Name<'_>, what: &str, is_odd: impl Fn(Field, &str) -> bool) -> Option<String> {
+    let (field, value) = name.values().find(|&(field, value)| is_odd(field, value))?;
+    Some(format!("{} is {}, {what}", label(field), quote(value)))
+}
+
+fn is_nameless(name: &Name<'_>) -> bool {
+    name.values().all(|(_, value)| value.is_empty())
 }
 
 fn label(field: Field) -> &'static str {

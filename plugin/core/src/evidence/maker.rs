@@ -29,6 +29,7 @@ const PRODUCTS: &[(&str, &[Mark])] = &[
     ("Syncthing", &[Subject(O, "Syncthing"), Subject(OU, "Automatically Generated")]),
     ("Syncthing", &[Subject(CN, "syncthing"), Made(has_one_name)]),
     ("libp2p", &[Made(is_libp2ps)]),
+    ("gtk-gnutella", &[Subject(CN, "gtk-gnutella/*"), Made(has_one_name)]),
     ("I2P", &[Subject(O, "*I2P*"), Subject(CN, "*i2p*")]),
     ("AnyDesk", &[Subject(CN, "AnyDesk Client"), Made(has_one_name)]),
     ("AnyDesk", &[Subject(CN, "AnyNet *"), Subject(O, "philandro Software*")]),

@@ -106,14 +106,7 @@ fn describe(
 ) -> Vec<String> {
     let mut findings: Vec<String> =
         verdict.family.iter().map(|family| format!("made as {family} makes its certificates")).collect();
-    for fact in leaf.facts(&model.lexicon, seen) {
-        let is_wanted = fact.stands_out
-            || verdict.reasons.contains(&fact.reason)
-            || fact.reason == Reason::PhishingName && verdict.reasons.contains(&Reason::HostName);
-        if is_wanted && !findings.contains(&fact.sentence) {
-            findings.push(fact.sentence.clone());
-        }
-    }
+    findings.extend(leaf.findings(&model.lexicon, seen, &verdict.reasons));
     if findings.is_empty() {
         findings.extend(verdict.reasons.iter().map(|reason| reason.words().to_owned()));
     }

@@ -19,24 +19,44 @@ pub struct Subject<'a> {
     /// The common name, read as a host name.
     pub(super) common_name: Option<Host>,
     /// The first distinct names that the certificate is for, each with its n-gram score.
-    pub(crate) hosts: ArrayVec<(Host, i64), SCORED_HOSTS>,
+    pub(super) hosts: ArrayVec<(Host, i64), SCORED_HOSTS>,
+    pub(super) worst: Option<WorstHost>,
+}
+
+/// What the list of public suffixes says of the most phishing-like host name, looked up once.
+pub(super) struct WorstHost {
+    place: usize,
+    pub is_hosted: bool,
+    pub is_providers: bool,
+    pub is_owner_a_brand: bool,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(certificate: &'a Certificate<'a>, lexicon: &'a Lexicon) -> Self {
+        let with_score = |host| {
+            let score = lexicon.host_score(&host);
+            (host, score)
+        };
+        let hosts: ArrayVec<_, SCORED_HOSTS> =
+            Self::scored_hosts(certificate).into_iter().map(with_score).collect();
+        let worst = (0..hosts.len()).max_by_key(|&place| hosts[place].1).map(|place| {
+            let parts = hosts[place].0.split();
+            let is_owner_a_brand = lexicon.is(parts.owner, Phrase::Brand);
+            WorstHost { place, is_hosted: parts.hosted, is_providers: parts.is_suffix, is_owner_a_brand }
+        });
         Self {
             certificate,
             lexicon,
             self_issued: certificate.is_self_issued(),
             common_name: certificate.subject.get(Field::CommonName).map(|name| Host::new(name.as_bytes())),
-            hosts: Self::scored_hosts(certificate)
-                .into_iter()
-                .map(|host| {
-                    let score = lexicon.host_score(&host);
-                    (host, score)
-                })
-                .collect(),
+            hosts,
+            worst,
         }
+    }
+
+    /// The most phishing-like host name.
+    pub(crate) fn worst_host(&self) -> Option<&Host> {
+        self.worst.as_ref().map(|worst| &self.hosts[worst.place].0)
     }
 
     /// The public names that stand for a certificate in the n-gram model.

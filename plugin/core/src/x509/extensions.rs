@@ -51,7 +51,11 @@ impl Extension {
     ];
 
     fn from_oid(oid: &[u8]) -> Self {
-        Self::KNOWN.iter().find(|known| known.2 == oid).map_or(Self::Other, |known| known.0)
+        // The last byte nearly always decides, and spares a call to compare the rest.
+        Self::KNOWN
+            .iter()
+            .find(|known| known.2.last() == oid.last() && known.2 == oid)
+            .map_or(Self::Other, |known| known.0)
     }
 }
 

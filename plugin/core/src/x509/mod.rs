@@ -15,6 +15,8 @@ pub use name::{Attribute, Field, Name};
 use der::{Element, Elements};
 use x509_parser::{prelude::FromDer, time::ASN1Time};
 
+const UTC_TIME: u8 = 0x17;
+const GENERALIZED_TIME: u8 = 0x18;
 const VERSION_TAG: u8 = 0xa0;
 const EXTENSIONS_TAG: u8 = 0xa3;
 
@@ -126,6 +128,25 @@ fn signed_fields(signed: Element<'_>) -> Option<(i64, Elements<'_>)> {
     Some((der::unsigned(number.content).saturating_add(1), fields))
 }
 
+/// The library reads the rare forms. For the two that RFC 5280 allows, it would take a fifth of the
+/// time of a whole certificate.
 fn unix_time(time: Element<'_>) -> Option<i64> {
-    ASN1Time::from_der(time.raw).ok().map(|(_, time)| time.timestamp())
+    usual_time(time).or_else(|| ASN1Time::from_der(time.raw).ok().map(|(_, time)| time.timestamp()))
+}
+
+fn usual_time(time: Element<'_>) -> Option<i64> {
+    let digits = time.content.strip_suffix(b"Z").filter(|digits| digits.iter().all(u8::is_ascii_digit))?;
+    let pair = |[tens, ones]: [u8; 2]| ((tens - b'0') * 10 + (ones - b'0')) as i8;
+    let (year, rest) = match (time.tag, digits.as_chunks()) {
+        (UTC_TIME, (&[year, ref rest @ ..], [])) => {
+            (i16::from(pair(year)) + if pair(year) < 50 { 2000 } else { 1900 }, rest)
+        }
+        (GENERALIZED_TIME, (&[century, year, ref rest @ ..], [])) => {
+            (i16::from(pair(century)) * 100 + i16::from(pair(year)), rest)
+        }
+        _ => return None,
+    };
+    let [month, day, hour, minute, second] = <[_; 5]>::try_from(rest).ok()?.map(pair);
+    let time = jiff::civil::DateTime::new(year, month, day, hour, minute, second, 0).ok()?;
+    Some(time.duration_since(jiff::civil::date(1970, 1, 1).into()).as_secs())
 }

@@ -42,7 +42,10 @@ impl Field {
     ];
 
     fn from_oid(oid: &[u8]) -> Self {
-        Self::KNOWN.iter().find(|known| known.2 == oid).map_or(Self::Other, |known| known.0)
+        Self::KNOWN
+            .iter()
+            .find(|known| known.2.last() == oid.last() && known.2 == oid)
+            .map_or(Self::Other, |known| known.0)
     }
 }
 
