@@ -6,9 +6,7 @@ use leafscore_engine::{Engine, Settings};
 use leafscore_tests::{
     certificates::{self, SHAPES, of_shape},
     net::START,
-    openssl::BENIGN_NAME,
     peers,
-    programs::Scratch,
 };
 use leafscore_train::{corpus::Kind, shapes::Tier};
 use leafscore_wire::Reader;
@@ -16,7 +14,7 @@ use rand::seq::SliceRandom;
 use std::{hint::black_box, time::Instant};
 
 pub fn forest() {
-    let Some(forests) = peers::forests(1, true) else { return };
+    let forests = peers::beside_scikit_learn(1, true);
     let (ours, theirs) = (&forests.ours, &forests.theirs);
     println!(
         "  training: {:.2} s, {:.2}x as fast as scikit-learn; AUC {:.4} against {:.4}",
@@ -71,17 +69,15 @@ pub fn latency() {
 }
 
 pub fn anomaly() {
-    if let Some([ours, rivers]) = peers::half_space_trees(20_000) {
-        println!(
-            "  AUC {:.4}, River's {:.4}; {:.0}x as fast",
-            ours.quality,
-            rivers.quality,
-            rivers.seconds / ours.seconds
-        );
-    }
+    let [ours, rivers] = peers::beside_river(20_000);
+    println!(
+        "  AUC {:.4}, River's {:.4}; {:.0}x as fast",
+        ours.quality,
+        rivers.quality,
+        rivers.seconds / ours.seconds
+    );
     if let Some(corpus) = certificates::corpus() {
         unknown_families(&corpus);
-        flight_sizes(&corpus);
     }
 }
 
@@ -133,55 +129,4 @@ fn unknown_families(corpus: &leafscore_train::corpus::Corpus) {
             share(&of_devices, 99)
         );
     }
-}
-
-/// OpenSSL serves each real chain after a leaf of ours that is padded to the real leaf's size,
-/// since we hold no real key.
-fn flight_sizes(corpus: &leafscore_train::corpus::Corpus) {
-    use leafscore_core::x509::KeyKind;
-    let scratch = Scratch::default();
-    let keys = [
-        ("ec", "-newkey ec -pkeyopt ec_paramgen_curve:P-256"),
-        ("rsa2048", ""),
-        ("rsa4096", "-newkey rsa:4096"),
-    ];
-    let bare = keys.map(|(name, options)| scratch.openssl_certificate(name, BENIGN_NAME, options).len());
-    let measure = |example: &leafscore_train::corpus::Example| {
-        let key = example.certificate().key;
-        let kind = if key.kind != KeyKind::Rsa { 0 } else { 1 + usize::from(key.bits > Some(2048)) };
-        let padding = "00".repeat(example.der().len().saturating_sub(bare[kind] + 12).clamp(1, 30_000));
-        let request = format!(
-            "req -x509 -key {}.key -out own.pem -subj /C=US/O=Example_Corp/CN=nas.example.com -addext 1.2.3.4=DER:{padding}",
-            keys[kind].0
-        );
-        leafscore_tests::programs::succeed(scratch.command("openssl").args(request.split(' ')));
-        scratch.write("own.key", scratch.read(&format!("{}.key", keys[kind].0)));
-        scratch.write(
-            "chain.pem",
-            example.handshake.chain.iter().skip(1).map(certificates::pem).collect::<String>(),
-        );
-        let chain = if example.handshake.chain.len() > 1 { "-cert_chain chain.pem" } else { "" };
-        let (_server, port) = scratch.openssl_server("own", &format!("-cipher DEFAULT@SECLEVEL=0 {chain}"));
-        read(&scratch.openssl_client(port, "-tls1_3")).flight.map(|flight| f64::from(flight.bytes))
-    };
-    let flights = |wanted: &dyn Fn(&leafscore_train::corpus::Example) -> bool| -> Vec<f64> {
-        corpus.given().iter().filter(|example| wanted(example)).take(60).filter_map(measure).collect()
-    };
-    let lone = flights(&|e| e.kind == Kind::PrivateC2 && e.certificate().is_self_issued());
-    let public = flights(&|e| e.kind == Kind::Web && e.handshake.chain.len() > 1);
-    let labels = [vec![false; lone.len()], vec![true; public.len()]].concat();
-    let range = |sizes: &[f64]| {
-        format!(
-            "{} of {} to {} bytes",
-            sizes.len(),
-            sizes.iter().copied().fold(f64::MAX, f64::min),
-            sizes.iter().copied().fold(0.0, f64::max)
-        )
-    };
-    println!(
-        "  flights: lone self-signed {}; public chains {}; AUC {:.3}",
-        range(&lone),
-        range(&public),
-        leafscore_train::evaluate::area_under_curve(&[lone, public].concat(), &labels)
-    );
 }

@@ -162,11 +162,3 @@ pub fn beside_scikit_learn(stride: usize, compile: bool) -> Forests {
         inference: ((0..20).map(time).fold(f64::MAX, f64::min), answer["compiled_seconds"].as_f64()),
     }
 }
-
-pub fn half_space_trees(length: usize) -> Option<[Run; 2]> {
-    Some(beside_river(length))
-}
-
-pub fn forests(stride: usize, compile: bool) -> Option<Forests> {
-    Some(beside_scikit_learn(stride, compile))
-}

@@ -90,7 +90,7 @@ fn a_state_file_that_cannot_be_read_is_left_alone() {
 
 #[test]
 fn the_trees_agree_with_rivers() {
-    let Some([ours, rivers]) = peers::half_space_trees(3000) else { return };
+    let [ours, rivers] = peers::beside_river(3000);
     assert!(
         ours.quality > 0.9 && (ours.quality - rivers.quality).abs() < 0.02,
         "{ours:?} against {rivers:?}"

@@ -104,9 +104,7 @@ fn the_schema_follows_the_fields() {
             ValueKind::Text => json!({"type": "string"}),
             ValueKind::Hash => json!({"type": "string", "pattern": "^[0-9a-f]{40}$"}),
             ValueKind::OneOf(codes) => json!({"enum": codes}),
-            ValueKind::ListOf([]) => {
-                json!({"type": "array", "items": {"type": "string"}, "maxItems": MAX_REASONS})
-            }
+            ValueKind::ListOf([]) => json!({"type": "array", "items": {"type": "string"}}),
             ValueKind::ListOf(codes) => {
                 json!({"type": "array", "items": {"enum": codes}, "maxItems": MAX_REASONS})
             }
@@ -169,7 +167,8 @@ fn the_evaluation_is_of_the_embedded_models() {
 #[test]
 fn every_link_leads_to_a_file() {
     let pages = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    for page in pages.chain([root().join("README.md")]) {
+    let others = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|name| root().join(name));
+    for page in pages.filter(|path| path.extension().is_some_and(|ending| ending == "md")).chain(others) {
         for link in fs::read_to_string(&page).unwrap().split("](").skip(1) {
             let target = link.split([')', '#']).next().unwrap();
             assert!(

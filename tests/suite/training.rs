@@ -113,7 +113,7 @@ fn bad_training_input_is_named_and_loses_nothing() {
 
 #[test]
 fn training_and_inference_agree_with_scikit_learn() {
-    let Some(forests) = peers::forests(4, false) else { return };
+    let forests = peers::beside_scikit_learn(4, false);
     assert!(
         forests.ours.quality > 0.97 && (forests.ours.quality - forests.theirs.quality).abs() < 0.005,
         "{forests:?}"

@@ -22,6 +22,7 @@ pub enum Edit {
     AddSan,
     AddKeyUsage,
     SuffixCommonName,
+    DropExtensions,
     /// One value becomes an ordinary one.
     ChangeWord,
     /// One field gets a word that some tool writes, there or elsewhere.
@@ -32,8 +33,8 @@ pub enum Edit {
 
 impl Edit {
     /// What an operator might do to a tool's certificate.
-    pub const OF_A_TOOL: [Self; 4] =
-        [Self::AddSan, Self::AddKeyUsage, Self::SuffixCommonName, Self::ChangeWord];
+    pub const OF_A_TOOL: [Self; 5] =
+        [Self::AddSan, Self::AddKeyUsage, Self::SuffixCommonName, Self::DropExtensions, Self::ChangeWord];
     /// What may happen to an ordinary one.
     pub const OF_THE_ORDINARY: [Self; 3] = [Self::PlantToolWord, Self::EmptyField, Self::PlantBrand];
 
@@ -42,6 +43,7 @@ impl Edit {
             "A SAN added",
             "A key usage added",
             "A suffix on the CN",
+            "Its extensions removed",
             "One value changed",
             "A tool's word in one field",
             "A famous company as O",
@@ -63,10 +65,10 @@ impl Edit {
             let new = encode::extension(spec, [&[], &[]], &[])
                 .ok()
                 .filter(|_| !certificate.extensions.has(kind))?;
-            rebuild(der, &certificate, None, &new)
+            rebuild(der, &certificate, None, Some(&new))
         };
         let set = |field, value: &str| {
-            rebuild(der, &certificate, Some(with_value(&certificate, field, value)?), &[])
+            rebuild(der, &certificate, Some(with_value(&certificate, field, value)?), Some(&[]))
         };
         match self {
             Self::AddSan => extend(Extension::SubjectAltName, &format!("SAN={}", draw("{host}", rng)?)),
@@ -75,6 +77,8 @@ impl Edit {
                 Field::CommonName,
                 &format!("{}{}", certificate.subject.get(Field::CommonName)?, SUFFIXES.choose(rng)?),
             ),
+            Self::DropExtensions if certificate.extensions.listed.is_empty() => None,
+            Self::DropExtensions => rebuild(der, &certificate, None, None),
             Self::ChangeWord => set(any_field, &draw(template, rng).filter(|_| present.len() >= 3)?),
             Self::PlantToolWord => {
                 let (own_field, word, _) = shapes.tool_words().choose(rng)?;
@@ -103,12 +107,13 @@ fn with_value(certificate: &Certificate<'_>, field: Field, value: &str) -> Optio
     Some(encode::attributes(attributes))
 }
 
+/// `extension` is added to those that are there, and `None` removes them all.
 /// A self-signed certificate stays self-signed. The signature no longer holds.
 fn rebuild(
     der: &[u8],
     certificate: &Certificate<'_>,
     subject: Option<Vec<u8>>,
-    extension: &[u8],
+    extension: Option<&[u8]>,
 ) -> Option<Vec<u8>> {
     let mut outer = der::inside(der);
     let mut fields: Vec<Vec<u8>> = outer.next()?.children().map(|field| field.raw.into()).collect();
@@ -119,7 +124,10 @@ fn rebuild(
         }
         *fields.get_mut(has_version + 4)? = subject;
     }
-    if !extension.is_empty() {
+    if extension.is_none() {
+        fields.pop_if(|last| last.first() == Some(&EXTENSIONS_TAG));
+    }
+    if let Some(extension @ [_, ..]) = extension {
         let old = fields.pop_if(|last| last.first() == Some(&EXTENSIONS_TAG)).unwrap_or_default();
         let old = der::inside(&old).next().unwrap_or_default().content;
         fields.push(encode::element(EXTENSIONS_TAG, &encode::sequence(&[old, extension])));

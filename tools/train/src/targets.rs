@@ -279,6 +279,13 @@ impl Extractor<'_> {
             {
                 return None;
             }
+            // So it is without its extensions, unless its names tell.
+            if edit == Edit::DropExtensions
+                && after.tool_names + after.empty / 2 + after.tutorial / 2 == 0
+                && (original.family.is_none() || after.attributes < 4 || after.count() > 0)
+            {
+                return None;
+            }
             twin.suspect = Some(true);
             let keeps_names = matches!(edit, Edit::AddSan | Edit::AddKeyUsage);
             let still_pages = after.tool_names >= before.tool_names.max(1)
