@@ -13,6 +13,8 @@ use std::process::Command;
 const CONNECTIONS: usize = 20_000;
 const DISTINCT: usize = 8_000;
 
+type Traffic<'a> = &'a dyn Fn() -> Capture;
+
 fn with(mut command: Command, arguments: &[&str]) -> Command {
     command.args(arguments);
     command
@@ -126,7 +128,7 @@ fn suricata_plugin(count: usize, rounds: usize) {
     let on_demand =
         ["ja3", "ja4"].map(|kind| format!("--set=app-layer.protocols.tls.{kind}-fingerprints=auto"));
     let on_demand = on_demand.each_ref().map(String::as_str);
-    let cases: [(&str, &dyn Fn() -> Capture, &[&str]); 5] = [
+    let cases: [(&str, Traffic<'_>, &[&str]); 5] = [
         ("TLS 1.2", &|| handshakes(count, 2 * count / 5), &[]),
         ("TLS 1.3", &|| tls13(count), &[]),
         ("a mix of protocols", &|| mix(count), &[]),
@@ -142,7 +144,9 @@ fn suricata_plugin(count: usize, rounds: usize) {
             [&|capture| run(capture, false, ""), &|capture| run(capture, true, &ours), &|capture| {
                 run(capture, false, theirs.as_deref().unwrap_or_default())
             }];
-        let programs = &programs[..2 + usize::from(theirs.is_some() && options.is_empty() && name != "bulk")];
+        // Loading ET's rules takes long under valgrind.
+        let is_compared = name == "TLS 1.2" || rounds > 0 && options.is_empty() && name != "bulk";
+        let programs = &programs[..2 + usize::from(theirs.is_some() && is_compared)];
         added(name, &scratch, rounds, programs, &["the plugin and its rules", "ET's certificate rules"]);
     }
 }
