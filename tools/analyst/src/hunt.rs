@@ -109,11 +109,13 @@ impl Census {
         self.members.len()
     }
 
-    /// Counts a record, if it has a certificate.
+    /// Counts a record, if it has a certificate or refers to one that was counted.
     pub fn add(&mut self, scorer: &Scorer, record: &Record<'_>, verdict: &Verdict) -> Result<()> {
-        let Some((score, id)) = verdict.score.zip(record.certificate_id()) else { return Ok(()) };
+        let Some(id) = record.certificate_id() else { return Ok(()) };
+        let score = verdict.score.unwrap_or(0);
         let place = match self.places.entry(self.hasher.hash_one(&id)) {
             Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(_) if verdict.score.is_none() => return Ok(()),
             Entry::Vacant(new) => {
                 let Some(([subject, issuer], point)) = names(record).zip(scorer.point(&self.space, record))
                 else {

@@ -13,8 +13,11 @@ use leafscore_analyst::{
     hunt::{Census, METHODS, Method},
 };
 use leafscore_core::{Level, verdict::SUSPICIOUS_FROM};
+use leafscore_records::Scorer;
 use serde_json::{Value, json};
 use std::{io::Write, path::PathBuf, process::ExitCode};
+
+const MOST_JOINED: usize = 200_000;
 
 pub fn method_parser() -> impl TypedValueParser<Value = Method> {
     let named = |name: String| {
@@ -71,10 +74,16 @@ pub struct HuntOptions {
 
 pub fn hunt(options: HuntOptions) -> Result<ExitCode> {
     let (mut reading, mut census) = (Reading::new(&options.source.engine)?, Census::new()?);
+    let mut renewed_at = 0;
     reading.files(&options.source.files, &mut |scorer, _, record| {
         let Some(record) = record else { return Ok(()) };
         let verdict = scorer.score(&record);
-        Ok(census.add(scorer, &record, &verdict)?)
+        census.add(scorer, &record, &verdict)?;
+        // The census knows each certificate by its id, so the scorer need not keep them all for ssl.log.
+        if census.size() >= renewed_at + MOST_JOINED {
+            (*scorer, renewed_at) = (Scorer::new(scorer.engine().clone()), census.size());
+        }
+        Ok(())
     })?;
     let status = reading.status();
     drop(reading);
