@@ -89,9 +89,12 @@ fn a_live_log_is_followed_through_rotation_and_a_kill_loses_nothing() {
     append(3);
     eventually("the new file is read", || counted(&scratch) == 3);
     collector.stop("KILL");
-    assert_eq!(counted(&scratch), 3);
+    let again = Background::start(&mut scratch.leafscore(&["collect", "-d", "db", "--follow", "eve.json"]));
+    append(4);
+    eventually("it goes on where the other was killed", || counted(&scratch) == 4);
+    assert!(again.stop("TERM"));
     succeed(&mut scratch.leafscore(&["collect", "-d", "db", "eve.json.1", "eve.json"]));
-    assert_eq!(counted(&scratch), 3);
+    assert_eq!(counted(&scratch), 4);
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn explain_takes_an_address_or_a_name_and_leads_with_who_is_concerned() {
         "forest votes",
     ];
     assert!(parts.map(|part| words.find(part).unwrap()).is_sorted(), "{words}");
-    let by_hash = explain(&["--certificate", &sha1(&malicious())[..8]]);
+    let by_hash = explain(&[&sha1(&malicious())[..8]]);
     assert!(by_hash.contains(C2) && by_hash.contains(LAB), "{by_hash}");
     let unscored = explain(&["APP7.example.com"]);
     assert!(unscored.contains("hidden: tls13") && unscored.contains("198.51.100.30:443"), "{unscored}");

@@ -26,6 +26,7 @@ const NEIGHBOURS: usize = 3;
 
 /// One certificate in each form that some model takes.
 pub struct Item<'a> {
+    /// Its bytes and its label.
     pub example: &'a Example,
     row: Row,
     /// Both papers' features, each scaled to lie from zero to one.
@@ -37,6 +38,7 @@ pub struct Item<'a> {
 }
 
 impl Item<'_> {
+    /// Its label.
     pub fn is_c2(&self) -> bool {
         !self.example.kind.is_benign()
     }
@@ -121,6 +123,7 @@ fn neighbours(known: &[&Item<'_>], new: &[&Item<'_>]) -> Result<(Vec<f64>, usize
     Ok((new.iter().map(vote).collect(), vectors.iter().map(|vector| 4 * vector.len()).sum()))
 }
 
+/// A sample of the examples of each kind, the same each time.
 pub fn items<'e>(examples: &'e [Example], model: &Model, embedder: &Embedder) -> Result<Vec<Item<'e>>> {
     let mut rng = leafscore_train::rng(0, "comparison");
     let mut chosen: Vec<&Example> = Vec::new();
@@ -237,6 +240,7 @@ fn f1(pairs: impl Iterator<Item = (bool, bool)>) -> f64 {
     f64::from(2 * hits) / f64::from((2 * hits + errors).max(1))
 }
 
+/// Cross-validates each of [`MODELS`] under the papers' protocol and ours.
 pub fn compare(items: &[Item<'_>]) -> Result<Table> {
     let of_kind = |kind| items.iter().filter(move |item| item.example.kind == kind);
     let size = of_kind(Kind::PrivateC2).count().min(of_kind(Kind::Web).count());

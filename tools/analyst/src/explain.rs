@@ -24,8 +24,11 @@ const MOST_OTHERS: usize = 2000;
 /// A certificate's score, taken apart in three ways.
 #[derive(Serialize)]
 pub struct Explanation {
+    /// What each feature adds to the vote.
     pub forest: Contributions,
+    /// What each value adds against other certificates' values.
     pub lime: Vec<Weight>,
+    /// Its way down the Half-Space Tree that isolates it most.
     pub walk: Vec<Step>,
 }
 
@@ -85,29 +88,40 @@ fn as_logged(der: &[u8]) -> Evidence<'static> {
     Evidence::Fields(Printed { subject, issuer, spelling: Spelling::Suricata, serial, not_before, not_after })
 }
 
+/// One feature's part in a score.
 #[derive(Serialize)]
 pub struct Weight {
+    /// Its name.
     pub feature: &'static str,
     /// `None` when the input is missing.
     pub value: Option<i16>,
+    /// What it adds.
     pub weight: f64,
+    /// What it measures.
     pub meaning: &'static str,
 }
 
 /// A forest's vote in percent, taken apart: the prior and the weights add up to it.
 #[derive(Serialize)]
 pub struct Contributions {
+    /// The name of the forest that decided.
     pub forest: &'static str,
+    /// In percent.
     pub vote: f64,
+    /// The vote before any feature is looked at.
     pub prior: f64,
+    /// The largest first.
     pub weights: Vec<Weight>,
 }
 
 /// One step down a Half-Space Tree.
 #[derive(Serialize)]
 pub struct Step {
+    /// The feature that the step cuts.
     pub feature: &'static str,
+    /// The side that the certificate takes.
     pub is_at_least: bool,
+    /// Where the cut lies.
     pub threshold: f32,
     /// Of a window's 250 certificates, those that came the same way.
     pub company: u16,

@@ -97,6 +97,7 @@ pub fn local_outlier_factor(rows: &[impl AsRef<[f32]>]) -> Fitted {
     Fitted { score: Box::new(score), bytes }
 }
 
+/// A row, padded with zeros.
 pub fn as_point(row: &[f32]) -> Point {
     std::array::from_fn(|dimension| row.get(dimension).copied().unwrap_or(0.0))
 }

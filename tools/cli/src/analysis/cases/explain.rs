@@ -5,7 +5,7 @@ use crate::analysis::Source;
 use crate::output::{json::safe_json, printable};
 use anyhow::{Result, bail};
 use leafscore_analyst::{
-    Inventory,
+    Error, Inventory,
     explain::{Explanation, Weight, picture},
     hunt::Method,
     plain_time,
@@ -27,7 +27,7 @@ pub struct Options {
     #[arg(long, value_name = "HASH")]
     certificate: Option<String>,
 
-    /// A server's address, address and port, name or domain. It may also stand after the inputs
+    /// A server's address, address and port, name or domain. This or a hash may also stand among the inputs
     #[arg(long, visible_aliases = ["address", "name"], value_name = "ADDRESS|NAME", conflicts_with = "certificate")]
     server: Option<String>,
 
@@ -45,13 +45,18 @@ pub struct Options {
 
 pub fn run(mut options: Options) -> Result<ExitCode> {
     let files = &mut options.source.files;
+    let is_word =
+        |path: &PathBuf| !path.exists() && path.components().count() == 1 && path.as_os_str() != "-";
     if options.server.is_none() && options.certificate.is_none() && files.len() > 1 {
-        let is_word =
-            |path: &mut PathBuf| !path.exists() && path.components().count() == 1 && path.as_os_str() != "-";
-        options.server = files.pop_if(is_word).map(|word| word.to_string_lossy().into());
+        options.server = files.iter().position(is_word).map(|at| files.remove(at).to_string_lossy().into());
     }
     let mut inventory = Inventory::default();
     let (reading, case) = triage::read(&options.source, Triage::default(), Some(&mut inventory))?;
+    let is_hash = |word: &mut String| {
+        !case.servers.iter().any(|server| server.answers_to(word))
+            && !matches!(inventory.find(Some(word)), Err(Error::NoSuchCertificate(_)))
+    };
+    options.certificate = options.certificate.or(options.server.take_if(is_hash));
     let (servers, place): (Vec<&Server>, _) = match &options.server {
         Some(wanted) => {
             let servers: Vec<_> = case.servers.iter().filter(|server| server.answers_to(wanted)).collect();
