@@ -184,12 +184,16 @@ fn the_examples_are_the_real_ones() {
     keep_current("docs/c-library.md", |page| {
         fill(page, "example", &format!("```c\n{}```\n", include_str!("../../ffi/examples/score.c")))
     });
-    let table = succeed(
-        Scratch::default()
-            .leafscore(&["replay", "--format", "table"])
-            .arg(root().join("examples/sample.pcap")),
-    )
-    .stdout;
-    let from_the_server_on: String = text(&table).lines().map(|line| format!("{}\n", &line[38..])).collect();
-    keep_current("README.md", |page| fill(page, "sample", &format!("```\n{from_the_server_on}```\n")));
+    let flagged = |by: &str| {
+        let mut triage =
+            Scratch::default().leafscore(&["triage", "--format", "table", "--min-score", "50", "--by", by]);
+        let table = text(&succeed(triage.current_dir(root()).arg("examples/sample.pcap")).stdout);
+        let (first, last) = (table.find("FIRST").unwrap(), table.find("LAST").unwrap());
+        let rows: String =
+            table.lines().map(|line| format!("{}{}\n", &line[..first], &line[2 * last - first..])).collect();
+        format!("```\n{rows}```\n")
+    };
+    keep_current("README.md", |page| {
+        fill(&fill(page, "sample", &flagged("server")), "infected", &flagged("client"))
+    });
 }

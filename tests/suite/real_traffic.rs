@@ -1,6 +1,13 @@
 //! Verdicts by server on real traffic. `--nocapture` prints the figures that the model card gives.
 
-use leafscore_tests::programs::{Scratch, json_lines, shared};
+use leafscore_core::{FlightKey, x509::KeyKind};
+use leafscore_tests::{
+    certificates::corpus,
+    net::{Capture, Flow},
+    programs::{Scratch, json_lines, shared},
+    tls::{Hello, Server13},
+};
+use leafscore_train::corpus::{Example, Kind};
 use serde_json::Value;
 use std::{collections::BTreeMap, path::Path};
 
@@ -58,4 +65,33 @@ fn ordinary_tls13_is_quiet() {
     assert!(
         personal > 100 && personal_flagged == 0 && paged == 0 && 1000 * flagged <= 3 * (personal + others)
     );
+}
+
+#[test]
+fn the_corpus_c2_certificates_would_be_flagged_behind_tls13() {
+    let Some(corpus) = corpus() else { return };
+    let stand_in = |example: &Example| {
+        let key = match (example.certificate().key.kind, example.certificate().key.bits) {
+            (KeyKind::Rsa, Some(1024)) => FlightKey::Rsa1024,
+            (KeyKind::Rsa, Some(2048)) => FlightKey::Rsa2048,
+            (KeyKind::Rsa, Some(3072)) => FlightKey::Rsa3072,
+            (KeyKind::Rsa, Some(4096)) => FlightKey::Rsa4096,
+            (KeyKind::Ecdsa, Some(256)) => FlightKey::P256,
+            other => panic!("{other:?}"),
+        };
+        let bytes = 8 + example.handshake.chain.iter().map(|der| der.len() + 5).sum::<usize>();
+        Server13::new(bytes, key).answering(&Hello::new(None))
+    };
+    let mut capture = Capture::default();
+    for (number, example) in
+        corpus.examples.iter().filter(|example| example.kind == Kind::PrivateC2).enumerate()
+    {
+        capture.tcp(Flow::number(number).to(&format!("203.0.113.{number}:443")), &stand_in(example));
+    }
+    let scratch = Scratch::with_capture(&capture.bytes);
+    let [all, flagged, paged] = counts(
+        "Stand-ins",
+        &servers(&["replay"], &scratch.path("in.pcap")).into_values().collect::<Vec<_>>(),
+    );
+    assert!(all > 70 && 100 * flagged >= 95 * all && paged == 0);
 }
