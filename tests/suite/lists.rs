@@ -3,6 +3,7 @@
 use crate::{column, sha1};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use leafscore_core::{ja3_hash, x509::Certificate};
+use leafscore_engine::{Settings, files::Loader, lists::Lists};
 use leafscore_tests::{
     certificates::{benign, malicious, mint},
     net::{Capture, Flow},
@@ -250,4 +251,51 @@ fn the_blocklist_takes_certificates_keys_and_servers_and_works_on_hidden_connect
         assert!(column(&records, "score").iter().map(|score| score == "100").eq(is_listed), "{entry}");
     }
     assert!(complaint("--blocklist", "c2.example").contains("list:1: a name needs the word host"));
+}
+
+#[test]
+fn no_text_panics_a_list_or_the_home_networks() {
+    use rand::{RngExt, seq::IndexedRandom};
+    let pieces = [
+        "10.0.0.0",
+        "/8",
+        "/1",
+        ":443",
+        "[",
+        "]",
+        "::1",
+        "!",
+        ",",
+        " ",
+        "\t",
+        "\"",
+        "#",
+        "\n",
+        "İ",
+        "é",
+        "host",
+        "key",
+        "ca",
+        "a.example",
+        "sni=",
+        "issuer=",
+        "client=",
+        "expires=",
+        "2027-02-01",
+        "family=",
+        "ab12",
+    ];
+    let (scratch, rng) = (Scratch::default(), &mut leafscore_train::rng(1, "lists"));
+    let mut accepted = 0;
+    for _ in 0..500 {
+        let text: String = (0..rng.random_range(1..10)).map(|_| *pieces.choose(rng).unwrap()).collect();
+        let mut settings = Settings::default();
+        let is_taken = settings.set("home-net", &text).is_ok();
+        assert!(is_taken || !settings.home_net.is_set(), "half of {text:?} was taken");
+        settings.blocklists.push(scratch.write("list", format!("10.0.0.1 {text}\n{text}")));
+        let mut loader = Loader::default();
+        Lists::load(&settings, None, &mut loader);
+        accepted += usize::from(loader.problems.len() < 2);
+    }
+    assert!(accepted > 20, "{accepted}");
 }

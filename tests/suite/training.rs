@@ -1,11 +1,14 @@
 //! `leafscore train`, `leafscore evaluate`, and the shapes.
 
-use crate::column;
+use crate::{
+    column,
+    evidence::{INSIDE, OUTSIDE},
+};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use leafscore_engine::{EMBEDDED_MODEL, FIELDS_MODEL};
 use leafscore_tests::{
     certificates::{SHAPES, mint, of_shape},
-    net::Capture,
+    net::{Capture, Flow},
     peers,
     programs::{Scratch, shared, succeed, text},
     tls,
@@ -120,4 +123,33 @@ fn training_and_inference_agree_with_scikit_learn() {
     );
     // Our leaves are rounded to one part in 255.
     assert!(forests.largest_difference < 0.003, "{forests:?}");
+}
+
+#[test]
+fn adapt_reports_what_replay_gives_inside_and_outside() {
+    let ours = mint("library = 'openssl-req'\nsubject = 'C=DE/O=Brauerei Vogel/CN=tank7.vogel.example'");
+    let theirs = of_shape("openssl-unfilled", 0);
+    let mut capture = Capture::default();
+    for (number, der) in [&ours, &ours, &theirs, &theirs].into_iter().enumerate() {
+        capture.tcp(Flow::number(number).to([INSIDE, OUTSIDE][number % 2]), &tls::showing(None, der));
+    }
+    let scratch = Scratch::with_capture(&capture.bytes);
+    scratch.write("ours", ours);
+    scratch.write("theirs", theirs);
+    let mut adapt = scratch.leafscore(&["adapt", "--benign", "ours", "--malicious", "theirs", "-o", "model"]);
+    let table = text(&succeed(&mut adapt).stdout);
+    let rows = table.lines().filter(|line| line.starts_with("| The site's"));
+    let (before, after): (Vec<_>, Vec<_>) = rows
+        .map(|row| {
+            let reached: Vec<bool> = row.split('|').skip(3).map(|cell| cell.starts_with(" 100%")).collect();
+            let level = |when: usize| {
+                ["benign", "suspicious", "malicious"]
+                    [usize::from(reached[when]) + usize::from(reached[when + 2])]
+            };
+            (level(0), level(1))
+        })
+        .unzip();
+    assert_eq!(column(&scratch.replay(&[]), "verdict"), before);
+    assert_eq!(column(&scratch.replay(&["--model", "model"]), "verdict"), after);
+    assert_eq!(after, ["benign", "benign", "malicious", "malicious"]);
 }
