@@ -12,7 +12,7 @@ const TUNNELS: u32 = 1_750_000;
 /// Keys are hashes under a secret, which take less room than what they stand for.
 pub struct Earlier {
     ids: LruMap<u64, u64>,
-    certificates: LruMap<u64, Evidence<'static>, Unlimited>,
+    certificates: LruMap<u64, Box<Evidence<'static>>, Unlimited>,
     certificate_bytes: usize,
     tunnels: LruMap<u64, Option<Target>>,
     hasher: ahash::RandomState,
@@ -50,7 +50,7 @@ impl Earlier {
                 if let Some(listed) =
                     self.ids.peek(&self.hasher.hash_one(id)).and_then(|key| self.certificates.peek(key))
                 {
-                    record.evidence = listed.clone();
+                    record.evidence = Evidence::clone(listed);
                 }
             }
             _ => {}
@@ -58,8 +58,8 @@ impl Earlier {
     }
 
     /// Also marks it as recent, since Zeek lists a certificate again for as long as it is in use.
-    fn find(&mut self, id: &str) -> Option<&mut Evidence<'static>> {
-        self.certificates.get(self.ids.get(&self.hasher.hash_one(id))?)
+    fn find(&mut self, id: &str) -> Option<&Evidence<'static>> {
+        Some(self.certificates.get(self.ids.get(&self.hasher.hash_one(id))?)?)
     }
 
     fn list(&mut self, id: &str, evidence: &Evidence<'_>) {
@@ -80,7 +80,7 @@ impl Earlier {
         if self.certificates.get(&key).is_none() {
             let owned = evidence.clone().into_owned();
             self.certificate_bytes += weight(&owned);
-            self.certificates.insert(key, owned);
+            self.certificates.insert(key, owned.into());
         }
         while self.certificate_bytes > CERTIFICATE_BYTES
             && let Some((_, oldest)) = self.certificates.pop_oldest()

@@ -36,8 +36,8 @@ pub fn open<'a>(input: impl Read + Send + 'a) -> Result<(Content, Input<'a>), Re
     let (start, _) = peek(&mut input, |start| start.len() >= SQLITE.len())?;
     let binary = match start[..] {
         [] => return Err(ReadError::Empty),
-        // The last is BER's indefinite length, which PKCS #7 may have.
-        [0x30, 0x81..=0x83 | 0x80, ..] => Some(Content::Der),
+        // 0x80 is BER's indefinite length, which PKCS #7 may have.
+        [0x30, 0x80..=0x83, ..] => Some(Content::Der),
         _ if start.starts_with(SQLITE) => Some(Content::Database),
         _ => is_capture(&start).then_some(Content::Capture),
     };
