@@ -2,7 +2,7 @@
 
 use crate::{read, score};
 use leafscore_capture::{CaptureFile, Item, Tracker};
-use leafscore_core::{ClientHello, Transport, model::StoredModel};
+use leafscore_core::{ClientHello, FlightKey, Transport, model::StoredModel};
 use leafscore_engine::{EMBEDDED_MODEL, Engine, Settings};
 use leafscore_tests::{
     Turns,
@@ -10,7 +10,7 @@ use leafscore_tests::{
     datagrams,
     net::{Capture, Flow},
     programs::Scratch,
-    tls::{self, Hello},
+    tls::{self, Hello, Server13},
 };
 use leafscore_wire::{Reorder, Side};
 use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed};
@@ -35,6 +35,11 @@ fn conversations() -> Vec<Turns> {
         tls::after(tls::SMTP, tls::showing(None, &small)),
         tls::resumed(None),
         tls::tls13(&Hello::new(None), 50),
+        tls::after(tls::CONNECT, Server13::new(60, FlightKey::P256).answering(&Hello::new(None))),
+        tls::after(
+            &[b">\x05\x01\0", b"<\x05\0", b">\x05\x01\0\x03\x01a\0\x01"],
+            tls::resumed_13(&Hello::new(None)),
+        ),
     ]
 }
 

@@ -30,10 +30,8 @@ impl Preamble {
         };
         if may_start || !self.requests.is_empty() {
             self.requests.extend_from_slice(bytes);
-            if self.requests.len() >= OPENING
-                && !is_request(&self.requests)
-                && !self.requests.starts_with(b"PROXY ")
-            {
+            let start = self.requests.get(..OPENING);
+            if start.is_some_and(|start| !is_request(start) && !start.starts_with(b"PROXY ")) {
                 self.requests = Vec::new();
             }
         }
