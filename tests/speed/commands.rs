@@ -11,7 +11,6 @@ use leafscore_tests::{
 use std::{io::Write, process::Stdio, time::Instant};
 
 pub fn commands() {
-    triage();
     let scratch = Scratch::default();
     let seconds = |rounds: usize, line: &str| {
         let run = |_| {

@@ -140,7 +140,7 @@ fn a_real_infections_servers_and_hosts_come_first() {
     let paths: Vec<_> = index.iter().map(|case| folder.join(case["path"].as_str().unwrap())).collect();
     let rows = triage(&paths[..1], "server");
     let (c2, first_rows) = (index[0]["c2"].as_array().unwrap(), values(&rows[..50], "dest_ip"));
-    assert_eq!(c2.iter().filter(|server| !first_rows.contains(server)).collect::<Vec<_>>(), [&json!(0); 0]);
+    assert_eq!(c2.iter().find(|server| !first_rows.contains(server)), None);
     assert!(column(&rows, "maker").iter().filter(|maker| *maker == "Tor").count() > 150);
 
     let clients = triage(&paths, "client");

@@ -50,7 +50,6 @@ type Result<T> = std::result::Result<T, Error>;
 /// Something for a [`Collector`] to keep.
 pub struct Entry(Kept);
 
-#[expect(clippy::large_enum_variant, reason = "nearly all are records")]
 enum Kept {
     /// A record with its identity and verdict. Its own `verdict` is the sensor's.
     Record(i64, Record<'static>, Verdict),

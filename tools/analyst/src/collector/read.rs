@@ -31,6 +31,8 @@ pub(super) struct Stored {
     pub logged: Option<Box<Verdict>>,
 }
 
+/// A connection's contact, identity, time and count.
+type Counted = (i64, i64, Option<i64>, u64);
 type Flow = Result<ControlFlow<()>>;
 
 impl Database {
@@ -125,9 +127,7 @@ impl Database {
             .connection
             .prepare("SELECT contact, record, time, count FROM counted WHERE contact IS NOT NULL ORDER BY contact, time")?;
         let mut rows = statement.query([])?;
-        let mut next = || -> Result<Option<(i64, i64, Option<i64>, u64)>> {
-            Ok(rows.next()?.map(TryInto::try_into).transpose()?)
-        };
+        let mut next = || -> Result<Option<Counted>> { Ok(rows.next()?.map(TryInto::try_into).transpose()?) };
         let mut ahead = next()?;
         self.each("WHERE contact IS NOT NULL ORDER BY contact", |stored| {
             while let Some((contact, identity, time, count)) =
