@@ -222,14 +222,21 @@ fn certificate<'a>(row: &mut Row<'a>, chains: &mut imda::Chains) -> Result<Optio
             return Err(Problem::NotAName(key.name(row.columns.dialects), name.to_string()));
         }
     }
+    // The model has learned to do without both dates, but would read too much into one alone.
+    let validity = row.time(Key::NotBefore)?.zip(row.time(Key::NotAfter)?);
+    // Two empty names, as any Go program may leave them, are nothing to judge by without the dates.
+    if subject.is_empty() && issuer.is_empty() && validity.is_none() {
+        let lacking = if row.columns.has(Key::NotBefore) { Key::NotAfter } else { Key::NotBefore };
+        return Err(Problem::NoName(lacking.name(row.columns.dialects)));
+    }
     Ok(Some(Evidence::Fields(Printed {
         spelling: spelling(row, [&subject, &issuer]),
         subject,
         issuer,
         // A spreadsheet turns some serial numbers into 1.23E+15.
         serial: row.text(Key::Serial).filter(|serial| !serial.contains(['.', ',', '+'])),
-        not_before: row.time(Key::NotBefore)?.map(time::seconds),
-        not_after: row.time(Key::NotAfter)?.map(time::seconds),
+        not_before: validity.map(|(start, _)| time::seconds(start)),
+        not_after: validity.map(|(_, end)| time::seconds(end)),
     })))
 }
 
