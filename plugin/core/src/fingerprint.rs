@@ -31,11 +31,13 @@ impl ClientHello {
         Some(Self { version, ciphers, extensions, groups, point_formats, ..Self::default() })
     }
 
+    /// The JA3 string, not yet hashed.
     pub fn ja3(&self) -> String {
         let Self { version, ciphers, extensions, groups, point_formats, .. } = self;
         join_lists(&[version.as_slice(), ciphers, extensions, groups, point_formats])
     }
 
+    /// The JA4 fingerprint.
     pub fn ja4(&self, transport: Transport) -> String {
         let mut ja4 = String::with_capacity(36);
         ja4.push(match transport {
@@ -87,6 +89,7 @@ impl ServerHello {
         Some(Self { version, negotiated: version, cipher: *cipher.first()?, extensions })
     }
 
+    /// The JA3S string, not yet hashed.
     pub fn ja3s(&self) -> String {
         join_lists(&[&[self.version], &[self.cipher], &self.extensions])
     }

@@ -10,6 +10,7 @@ pub struct Flight {
     pub bytes: u32,
     /// `None` when the records do not have the form of a flight.
     pub size: Option<CertificateSize>,
+    /// `None` unless the signature's length shows it.
     pub key: Option<FlightKey>,
     /// `None` unless the records tell the messages apart.
     pub asks_for_client_certificate: Option<bool>,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// Trees walked side by side, so that the processor overlaps their memory reads.
 const LANES: usize = 8;
+/// A deeper tree is refused.
 pub const MAX_DEPTH: usize = 64;
 /// The vote of a forest whose trees are all certain.
 pub const CERTAIN: u16 = 10_000;
@@ -13,6 +14,7 @@ pub const CERTAIN: u16 = 10_000;
 ///
 /// `value` is the share of positive training rows at the node, out of 255, or a class number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum StoredNode {
     Leaf {
         value: u8,
@@ -41,6 +43,7 @@ impl Node {
 }
 
 /// One decision on a row's way down a tree.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Step {
     pub feature: usize,
     /// The feature was above the threshold.
@@ -49,6 +52,7 @@ pub struct Step {
     pub change: i32,
 }
 
+/// Trees laid out for inference.
 pub struct Forest {
     /// Starts with a leaf of value zero, on which unused lanes idle.
     nodes: Vec<Node>,
@@ -84,6 +88,7 @@ impl Forest {
         (unfilled.is_empty() && !roots.is_empty()).then_some(Self { nodes, roots })
     }
 
+    /// How many there are.
     pub fn trees(&self) -> usize {
         self.roots.len()
     }

@@ -3,7 +3,9 @@
 use crate::{Flight, Hidden, Target};
 use std::ops::Range;
 
+/// What carries the handshake.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Transport {
     #[default]
     Tcp,
@@ -14,6 +16,7 @@ pub enum Transport {
 /// How the client reached the server.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Route {
+    /// The packets carry the server's own address.
     #[default]
     Direct,
     /// Through an HTTP CONNECT or SOCKS proxy, whose address the packets carry, to this target.
@@ -21,12 +24,15 @@ pub enum Route {
 }
 
 impl Route {
+    /// Whether the packets carry a proxy's address.
     pub fn is_tunnel(&self) -> bool {
         *self != Self::Direct
     }
 }
 
+/// The part of a connection that is judged.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Handshake {
     pub transport: Transport,
     /// The first ClientHello. One without an SNI says that the client named no server.
@@ -43,6 +49,7 @@ pub struct Handshake {
 }
 
 impl Handshake {
+    /// The name that the client asked for, as raw bytes.
     pub fn sni(&self) -> Option<&[u8]> {
         self.client.as_ref()?.sni.as_deref()
     }
@@ -59,6 +66,7 @@ impl Handshake {
 
 /// Lists are in wire order, without GREASE.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct ClientHello {
     /// The hello's own version field. `None` when a front end knows the SNI alone.
     pub version: Option<u16>,
@@ -74,7 +82,9 @@ pub struct ClientHello {
     pub sni: Option<Vec<u8>>,
 }
 
+/// The server's hello, and not a request to retry.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct ServerHello {
     /// The hello's own version field.
     pub version: u16,
@@ -108,6 +118,7 @@ impl Chain {
         Self { bytes, certificates }
     }
 
+    /// Adds a certificate, unless the chain is full.
     pub fn push(&mut self, certificate: &[u8]) {
         if self.len() < Self::MAX_LENGTH {
             self.certificates.push(self.bytes.len()..self.bytes.len() + certificate.len());
@@ -115,22 +126,27 @@ impl Chain {
         }
     }
 
+    /// The leaf is at place zero.
     pub fn get(&self, place: usize) -> Option<&[u8]> {
         self.bytes.get(self.certificates.get(place)?.clone())
     }
 
+    /// The server's own certificate.
     pub fn leaf(&self) -> Option<&[u8]> {
         self.get(0)
     }
 
+    /// The certificates, leaf first.
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         (0..self.len()).filter_map(|place| self.get(place))
     }
 
+    /// How many certificates there are.
     pub fn len(&self) -> usize {
         self.certificates.len()
     }
 
+    /// Whether not even a leaf was seen.
     pub fn is_empty(&self) -> bool {
         self.certificates.is_empty()
     }

@@ -8,6 +8,7 @@ const MAX_LENGTH: usize = 253;
 
 /// The numbers are feature values, which stored models rely on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Suffix {
     /// One label, or text that is no host name.
     None = 0,
@@ -26,6 +27,7 @@ pub enum Suffix {
 pub struct Host(String);
 
 impl Host {
+    /// From any bytes, such as an SNI or a common name.
     pub fn new(name: &[u8]) -> Self {
         let name = name.strip_prefix(b"*.").unwrap_or(name);
         let name = name.strip_suffix(b".").unwrap_or(name);
@@ -34,14 +36,17 @@ impl Host {
         Self(name)
     }
 
+    /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
+    /// The label after the last dot.
     pub fn top_label(&self) -> Option<&str> {
         self.0.bytes().rposition(|byte| byte == b'.').map(|dot| &self.0[dot + 1..])
     }
 
+    /// How the name ends.
     pub fn suffix(&self) -> Suffix {
         if self.0.ends_with(|last: char| last.is_ascii_hexdigit() || last == ':')
             && self.0.parse::<IpAddr>().is_ok()
@@ -61,10 +66,12 @@ impl Host {
         }
     }
 
+    /// Whether it ends in a top-level domain of the Internet.
     pub fn is_public(&self) -> bool {
         self.suffix() >= Suffix::Classic
     }
 
+    /// Splits it by the Public Suffix List.
     pub fn split(&self) -> Parts<'_> {
         let Some(domain) = psl::domain(self.0.as_bytes()) else {
             return Parts { owner: &self.0, domain: &self.0, is_suffix: true, ..Parts::default() };
@@ -82,6 +89,7 @@ impl Host {
 
 /// `a.b.example.co.uk` has the subdomain `a.b`, owner `example` and domain `example.co.uk`.
 #[derive(Default)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Parts<'a> {
     pub subdomain: &'a str,
     pub owner: &'a str,

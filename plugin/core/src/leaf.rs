@@ -17,6 +17,8 @@ use std::sync::{
 /// Separates the names in `Leaf::names`. No host name holds it.
 const SEPARATOR: u8 = 0;
 
+/// A server's certificate, as features.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Leaf {
     pub sha1: [u8; 20],
     /// The certificate's features. Those of the connection are missing.
@@ -42,6 +44,7 @@ pub struct Leaf {
 }
 
 impl Leaf {
+    /// Extracts the features, without a model's votes.
     pub fn new(der: &[u8], certificate: &Certificate<'_>, lexicon: &Lexicon, selection: &Selection) -> Self {
         Self::of(der, &Subject::new(certificate, lexicon), selection)
     }

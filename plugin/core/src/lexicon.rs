@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 
 /// Letters, and a mark for either end of a word.
 pub const ALPHABET: usize = 27;
+/// The length of `trigram_surprise`.
 pub const TRIGRAMS: usize = ALPHABET * ALPHABET * ALPHABET;
+/// The length of `word_filter`.
 pub const WORD_FILTER_BYTES: usize = 1 << 14;
+/// The length of `host_weights`.
 pub const HOST_WEIGHTS: usize = 1 << 16;
 /// Shorter brands turn up inside other words by chance.
 const MIN_EMBEDDED_BRAND: usize = 5;
@@ -66,9 +69,11 @@ pub struct Tables {
     pub word_filter: Vec<u8>,
     /// A linear model over hashed n-grams. Higher is more like phishing.
     pub host_weights: Vec<i8>,
+    /// In lower case.
     pub phrases: Vec<(String, Phrase)>,
 }
 
+/// The word tables, laid out for look-up.
 pub struct Lexicon {
     tables: Tables,
     /// A bit for each kind of phrase.
@@ -102,6 +107,7 @@ impl Lexicon {
         Some(Self { tables, phrases, brand_skeletons, tool_words })
     }
 
+    /// The stored form.
     pub fn tables(&self) -> &Tables {
         &self.tables
     }
@@ -130,6 +136,7 @@ impl Lexicon {
         self.brand_skeletons.is_match(&skeleton(text))
     }
 
+    /// Whether ordinary names use a word.
     pub fn knows(&self, word: &[u8]) -> bool {
         word_bits(word).iter().all(|&bit| self.tables.word_filter[bit / 8] >> (bit % 8) & 1 == 1)
     }
@@ -142,6 +149,7 @@ impl Lexicon {
         sum.checked_div(count)
     }
 
+    /// Higher is more like phishing.
     pub fn host_score(&self, host: &Host) -> i64 {
         let (mut sum, mut count) = (0i32, 0u32);
         host_grams(host, |gram| {

@@ -1,5 +1,6 @@
 //! Certificate and hello to features to verdict. No I/O and no state.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 pub mod evidence;
 pub mod features;

@@ -36,11 +36,13 @@ pub struct Forests<T> {
 }
 
 impl<T> Forests<T> {
+    /// Converts each of the four.
     pub fn map<U>(&self, mut convert: impl FnMut(&T) -> U) -> Forests<U> {
         let Ok(converted) = self.try_map(|each| Ok::<_, std::convert::Infallible>(convert(each)));
         converted
     }
 
+    /// Likewise, up to the first error.
     pub fn try_map<U, E>(&self, mut convert: impl FnMut(&T) -> Result<U, E>) -> Result<Forests<U>, E> {
         Ok(Forests {
             suspect: convert(&self.suspect)?,
@@ -53,6 +55,7 @@ impl<T> Forests<T> {
 
 /// Votes of the three scoring forests, from 0 to [`CERTAIN`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Votes {
     pub suspect: u16,
     pub distinctive: u16,
@@ -93,6 +96,8 @@ fn scale(vote: u16, from: (u16, u16), to: (u8, u8)) -> u8 {
     to.0 + (u32::from(vote - from.0) * u32::from(to.1 - to.0) / u32::from(from.1 - from.0)) as u8
 }
 
+/// Forests and word tables, ready to judge.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Model {
     pub id: Label,
     pub lexicon: Lexicon,

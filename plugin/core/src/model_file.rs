@@ -11,10 +11,13 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 
+/// A larger file is refused.
 pub const MAX_MODEL_BYTES: usize = 1024 * 1024;
 const FORMAT: Format = Format { name: "model", version: 2 };
 
+/// Why a model file cannot be used.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum ModelError {
     #[error(transparent)]
     Format(#[from] FormatError),
@@ -28,6 +31,7 @@ pub enum ModelError {
 
 /// The body of a model file.
 #[derive(Clone, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct StoredModel {
     pub id: String,
     /// Nodes refer to features by their place here, so a release may add and reorder its own.
@@ -43,10 +47,12 @@ pub struct StoredModel {
 type FirstFormat = (String, Vec<String>, Vec<String>, Votes, Tables, Forests<Vec<StoredNode>>);
 
 impl StoredModel {
+    /// The whole file, in the present format.
     pub fn to_bytes(&self) -> Vec<u8> {
         FORMAT.encode(self)
     }
 
+    /// Reads a file of any released format.
     pub fn from_bytes(file: &[u8]) -> Result<Self, ModelError> {
         if file.len() > MAX_MODEL_BYTES {
             return Err(ModelError::TooLarge);
@@ -110,6 +116,7 @@ impl StoredModel {
 }
 
 impl Model {
+    /// Reads and checks a model file.
     pub fn from_bytes(file: &[u8]) -> Result<Self, ModelError> {
         StoredModel::from_bytes(file)?.load()
     }

@@ -8,6 +8,7 @@ use std::{
 
 /// What a source lacks is `None`.
 #[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Observation<'a> {
     pub handshake: &'a Handshake,
     /// The leaf as a log prints it, where the handshake has no chain.
@@ -38,12 +39,15 @@ impl<'a> Observation<'a> {
 
 /// A server as a client names it to the network or to a proxy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Target {
     pub host: TargetHost,
     pub port: u16,
 }
 
+/// A proxy may be given a name, and resolve it itself.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum TargetHost {
     Address(IpAddr),
     /// In lower case, without a final dot.
@@ -72,6 +76,7 @@ impl Target {
         Self::new(host, port.parse().ok()?)
     }
 
+    /// `None` where only a name is known.
     pub fn address(&self) -> Option<IpAddr> {
         match self.host {
             TargetHost::Address(address) => Some(address),

@@ -4,13 +4,17 @@
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
+/// A kind of file, and the version that is written.
 #[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Format {
     pub name: &'static str,
     pub version: u16,
 }
 
+/// Why a stored file cannot be read.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum FormatError {
     #[error("not a leafscore {0} file")]
     OtherFile(&'static str),
@@ -22,17 +26,20 @@ pub enum FormatError {
 
 /// A file's body, whose checksum is right.
 pub struct Body<'a> {
+    /// The format in which it was written.
     pub version: u16,
     bytes: &'a [u8],
 }
 
 impl Body<'_> {
+    /// `T` must be the body of that format.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, FormatError> {
         postcard::from_bytes(self.bytes).map_err(|_| FormatError::Damaged)
     }
 }
 
 impl Format {
+    /// The whole file.
     pub fn encode(self, body: &impl Serialize) -> Vec<u8> {
         let body = postcard::to_stdvec(body).expect("plain data always serializes");
         [self.magic().as_bytes(), &self.version.to_le_bytes(), &Sha256::digest(&body), &body].concat()

@@ -5,8 +5,11 @@ use arrayvec::{ArrayString, ArrayVec};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use std::sync::Arc;
 
+/// The least score that is worth a look.
 pub const SUSPICIOUS_FROM: u8 = 50;
+/// The least score that is fit to page someone.
 pub const MALICIOUS_FROM: u8 = 90;
+/// A verdict gives no more.
 pub const MAX_REASONS: usize = 5;
 
 /// A family's name or a model's identifier.
@@ -17,16 +20,20 @@ macro_rules! named {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $code:literal,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum $name { $($variant,)* }
+        pub enum $name { $(#[doc = concat!("`", $code, "`")] $variant,)* }
 
         impl $name {
+            /// Every value.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
+            /// Their names, in the same order.
             pub const CODES: &[&str] = &[$($code,)*];
 
+            /// The stable name.
             pub fn code(self) -> &'static str {
                 Self::CODES[self as usize]
             }
 
+            /// Letter case is ignored.
             pub fn from_code(code: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|value| value.code().eq_ignore_ascii_case(code))
             }
@@ -69,7 +76,9 @@ named! {
     }
 }
 
+/// What leafscore says of one connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "`FIELDS` describes them")]
 pub struct Verdict {
     pub score: Option<u8>,
     pub reasons: ArrayVec<Reason, MAX_REASONS>,
@@ -113,6 +122,7 @@ impl Verdict {
         }
     }
 
+    /// The score in a word.
     pub fn level(&self) -> Level {
         match self.score {
             None => Level::Unscored,
@@ -124,6 +134,7 @@ impl Verdict {
 }
 
 /// A field's value in one verdict.
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Value<'a> {
     Number(u8),
     Count(u32),
@@ -135,6 +146,7 @@ pub enum Value<'a> {
 
 /// What a field can hold.
 #[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum ValueKind {
     /// 0 to 100.
     Number,
@@ -146,6 +158,8 @@ pub enum ValueKind {
     ListOf(&'static [&'static str]),
 }
 
+/// A field as every output names it.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct VerdictField {
     pub name: &'static str,
     pub kind: ValueKind,
@@ -154,6 +168,7 @@ pub struct VerdictField {
     pub get: fn(&Verdict) -> Option<Value<'_>>,
 }
 
+/// In the order in which they are written.
 pub const FIELDS: &[VerdictField] = &[
     VerdictField {
         name: "score",

@@ -11,6 +11,7 @@ const USUAL_ENTRY_BYTES: usize = 2048;
 
 /// All that is known of a certificate, whichever connection it is seen in.
 pub struct Entry {
+    /// Its features and hash.
     pub leaf: Leaf,
     pub(crate) listing: Listing,
     /// `None` for a log's fields, which have no signature.

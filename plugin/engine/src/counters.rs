@@ -5,16 +5,20 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 macro_rules! counters {
     ($($variant:ident = $name:literal, $meaning:literal;)*) => {
+        /// Something that is counted.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Counter { $($variant,)* }
+        pub enum Counter { $(#[doc = $meaning] $variant,)* }
 
         impl Counter {
+            /// Every counter.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
+            /// Its name in a sensor's statistics.
             pub fn name(self) -> &'static str {
                 [$($name,)*][self as usize]
             }
 
+            /// What it counts.
             pub fn meaning(self) -> &'static str {
                 [$($meaning,)*][self as usize]
             }
@@ -69,16 +73,19 @@ impl From<Hidden> for Counter {
 #[repr(align(64))]
 struct Cell(AtomicU64);
 
+/// The values, which any thread may add to.
 #[derive(Default)]
 pub struct Counters([Cell; Counter::ALL.len()]);
 
 impl Counters {
+    /// Never blocks.
     pub fn add(&self, counter: Counter, amount: u64) {
         if amount > 0 {
             self.0[counter as usize].0.fetch_add(amount, Relaxed);
         }
     }
 
+    /// The total so far.
     pub fn get(&self, counter: Counter) -> u64 {
         match counter {
             Counter::Connections => self.get(Counter::Scored) + self.get(Counter::Unscored),

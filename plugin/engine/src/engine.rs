@@ -22,12 +22,15 @@ use std::{
 /// The part of a verdict that does not depend on earlier connections.
 pub struct Assessment {
     verdict: Verdict,
+    /// The certificate, if one could be read.
     pub entry: Option<Arc<Entry>>,
     visit: Option<Visit>,
     position: Option<Position>,
 }
 
+/// The outcome of judging a connection.
 pub struct Judgement {
+    /// With what is remembered, and the anomaly.
     pub verdict: Verdict,
     /// What is remembered of the server changed, which the rest of a cluster should hear.
     pub is_news: bool,
@@ -35,6 +38,7 @@ pub struct Judgement {
 
 /// Any number of threads may share an engine. Judging never blocks and does no I/O.
 pub struct Engine {
+    /// What it has seen so far.
     pub counters: Counters,
     pub(crate) settings: Settings,
     snapshot: ArcSwap<Snapshot>,
@@ -83,10 +87,12 @@ impl Engine {
         (engine, loader.problems)
     }
 
+    /// The site's own networks.
     pub fn home_net(&self) -> &crate::HomeNet {
         &self.settings.home_net
     }
 
+    /// The identifier of the model in force.
     pub fn model_id(&self) -> Label {
         self.snapshot.load().model.id
     }
@@ -122,6 +128,7 @@ impl Engine {
         Arc::clone(&crate::snapshot::FIELDS)
     }
 
+    /// The model in force.
     pub fn model(&self) -> Arc<Model> {
         self.snapshot.load().model.clone()
     }

@@ -13,6 +13,7 @@ const MAX_FILE_BYTES: u64 = 128 * 1024 * 1024;
 
 /// What is wrong with a file, and where.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Problem {
     pub path: PathBuf,
     pub line: Option<usize>,
@@ -20,6 +21,7 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// `line` counts from one.
     pub fn new(path: &Path, line: Option<usize>, message: impl ToString) -> Self {
         Self { path: path.into(), line, message: message.to_string() }
     }
@@ -38,12 +40,14 @@ impl std::error::Error for Problem {}
 /// Changes when a file is written, replaced or removed.
 pub type Stamp = Option<(SystemTime, u64, u64)>;
 
+/// `None` for a file that is not there.
 pub fn stamp(path: &Path) -> Stamp {
     use std::os::unix::fs::MetadataExt;
     let metadata = fs::metadata(path).ok()?;
     Some((metadata.modified().ok()?, metadata.len(), metadata.ino()))
 }
 
+/// A whole file, up to a limit.
 pub fn read(path: &Path) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
     match fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
@@ -77,6 +81,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Problem> {
 
 /// Reads the files of one load, and notes each one's stamp and problems.
 #[derive(Default)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Loader {
     pub stamps: Vec<(PathBuf, Stamp)>,
     pub problems: Vec<Problem>,
@@ -86,11 +91,13 @@ impl Loader {
     /// A file of garbage is reported by its first lines only.
     const MAX_PROBLEMS_IN_A_FILE: usize = 20;
 
+    /// `None` after noting why the file cannot be read.
     pub fn bytes(&mut self, path: &Path) -> Option<Vec<u8>> {
         self.stamps.push((path.into(), stamp(path)));
         read(path).map_err(|problem| self.problems.push(problem)).ok()
     }
 
+    /// The same, as text.
     pub fn text(&mut self, path: &Path) -> Option<String> {
         self.bytes(path).as_deref().map(decode)
     }
@@ -102,6 +109,7 @@ impl Loader {
         old.filter(|_| self.problems.len() > problems).map_or_else(|| Arc::new(new), Arc::clone)
     }
 
+    /// Notes a problem, unless the file has many already.
     pub fn report(&mut self, path: &Path, line: Option<usize>, message: impl ToString) {
         if self.problems.iter().filter(|problem| problem.path == path).count() < Self::MAX_PROBLEMS_IN_A_FILE
         {

@@ -19,7 +19,9 @@ static PRIVATE: LazyLock<[IpNet; 9]> = LazyLock::new(|| {
     .map(|prefix| prefix.parse().expect("the ranges are constant"))
 });
 
+/// Why a text is no network.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum NetworkError {
     #[error("{0:?} is not an address or a prefix such as 10.20.0.0/16")]
     Unreadable(String),
@@ -35,6 +37,7 @@ pub fn parse_network(text: &str) -> Result<IpNet, NetworkError> {
     if network == network.trunc() { Ok(network) } else { Err(NetworkError::HostBits(network)) }
 }
 
+/// Networks less exceptions.
 #[derive(Clone, Debug, Default)]
 pub struct HomeNet {
     included: Vec<IpNet>,
@@ -76,6 +79,7 @@ impl HomeNet {
         !self.included.is_empty() || !self.excluded.is_empty()
     }
 
+    /// Without any network given, the private ranges are home.
     pub fn contains(&self, address: IpAddr) -> bool {
         let address = address.to_canonical();
         // Aggregated prefixes are sorted and disjoint.

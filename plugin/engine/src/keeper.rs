@@ -13,12 +13,16 @@ const SAVE_EVERY: Duration = Duration::from_secs(300);
 
 /// Something for the sensor's log.
 pub enum Notice {
+    /// With the identifier of the model.
     Reloaded(String),
+    /// A file had a problem, and its earlier version stays.
     Kept(Problem),
+    /// The state file could not be written.
     NotSaved(Problem),
 }
 
 impl Notice {
+    /// Whether the sensor should log it as an error.
     pub fn is_error(&self) -> bool {
         !matches!(self, Self::Reloaded(_))
     }
@@ -41,6 +45,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
+    /// `log` is called on the new thread.
     pub fn start(engine: Arc<Engine>, log: impl Fn(Notice) + Send + 'static) -> io::Result<Self> {
         let (stop, stopped) = bounded(0);
         let reloads = engine.settings.reload_seconds > 0.0;

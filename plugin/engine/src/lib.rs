@@ -1,6 +1,7 @@
 //! All that has state, once for every front end: the model, lists, cache, remembered verdicts,
 //! anomaly models and counters.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 pub mod anomaly;
 mod cache;

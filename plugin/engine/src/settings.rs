@@ -24,7 +24,9 @@ pub const SETTINGS: [(&str, &str); 12] = [
     ("reload-seconds", "How often the files are checked for changes. 0 turns it off. Default: 5."),
 ];
 
+/// What an engine is started with.
 #[derive(Clone)]
+#[expect(missing_docs, reason = "`SETTINGS` describes them")]
 pub struct Settings {
     pub model: Option<PathBuf>,
     pub sslbl: Vec<PathBuf>,

@@ -21,6 +21,8 @@ use leafscore_core::{
 };
 use rayon::prelude::*;
 
+/// A certificate with the site's label.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct SiteCertificate {
     pub der: Vec<u8>,
     pub is_malicious: bool,
@@ -135,11 +137,9 @@ pub fn adapt(
         }
     }
     let fresh = of_shapes("check", 4)?;
-    let groups: [(_, fn(&&Target<'_>) -> bool); 2] = [
-        ("Known families", |target| target.distinctive == Some(true)),
-        ("Ordinary programs", |target| target.suspect == Some(false)),
-    ];
-    for (name, belongs) in groups {
+    for (name, is_tool) in [("Known families", true), ("Ordinary programs", false)] {
+        let belongs =
+            |target: &&Target<'_>| if is_tool { target.distinctive } else { target.suspect } == Some(is_tool);
         add(name, &|model| {
             Scores(fresh.iter().filter(belongs).map(|target| model.score(&target.row)).collect())
         });

@@ -23,7 +23,9 @@ const HOME_MADE: &[u8] = include_bytes!("../data/home-made.jsonl.gz");
 const SCANNED_FOR_EACH_DRESSED: usize = 6;
 const MAX_LINE: u64 = 4 * 1024 * 1024;
 
+/// What a labelled certificate stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Kind {
     /// Self-signed or under the operator's own CA.
     PrivateC2,
@@ -39,6 +41,7 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// In the order of the tables.
     pub const ALL: [Self; 8] = [
         Self::PrivateC2,
         Self::PublicC2,
@@ -50,6 +53,7 @@ impl Kind {
         Self::LongTail,
     ];
 
+    /// Its name in a table.
     pub fn title(self) -> &'static str {
         let titles = [
             "Private C2",
@@ -64,12 +68,15 @@ impl Kind {
         titles[self as usize]
     }
 
+    /// Whether a flag on it is a false alarm.
     pub fn is_benign(self) -> bool {
         self >= Self::Device
     }
 }
 
+/// A labelled certificate, in the connection in which it was seen.
 #[derive(Clone)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Example {
     pub kind: Kind,
     pub family: Option<String>,
@@ -81,15 +88,19 @@ pub struct Example {
 }
 
 impl Example {
+    /// The leaf.
     pub fn der(&self) -> &[u8] {
         self.handshake.chain.leaf().unwrap_or_default()
     }
 
+    /// The leaf, parsed.
     pub fn certificate(&self) -> Certificate<'_> {
         Certificate::parse(self.der()).unwrap_or_default()
     }
 }
 
+/// A host name for the phishing model.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct LabelledName {
     pub host: Host,
     pub is_phishing: bool,
@@ -97,7 +108,9 @@ pub struct LabelledName {
     pub group: String,
 }
 
+/// All that training learns from, apart from the shapes.
 #[derive(Default)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Corpus {
     pub examples: Vec<Example>,
     pub names: Vec<LabelledName>,

@@ -11,7 +11,9 @@ pub(crate) const OF_CONTEXTS: &str = "age and SNI";
 /// Feature names in named groups, which `evaluate` leaves out one at a time.
 type Groups = BTreeMap<String, Vec<String>>;
 
+/// Feature names, by forest.
 #[derive(Clone, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct FeatureSets {
     pub c2: Groups,
     pub phishing: Groups,
@@ -22,10 +24,12 @@ pub struct FeatureSets {
 }
 
 impl FeatureSets {
+    /// For whole certificates.
     pub fn for_certificates() -> Self {
         toml::from_str(include_str!("../data/features.toml")).expect("checked by the tests")
     }
 
+    /// For the fields that logs hold.
     pub fn for_logs() -> Self {
         let mut sets = Self { is_for_logs: true, ..Self::for_certificates() };
         sets.phishing.insert("issuer".into(), sets.phishing_in_logs.clone());
@@ -36,6 +40,7 @@ impl FeatureSets {
         sets
     }
 
+    /// Those of the forest that pages.
     pub fn c2_places(&self) -> Vec<usize> {
         self.c2.values().flatten().map(|name| place(name)).collect()
     }
@@ -48,10 +53,12 @@ impl FeatureSets {
             .collect()
     }
 
+    /// Those of the phishing forest.
     pub fn phishing_places(&self) -> Vec<usize> {
         self.phishing.values().flatten().map(|name| place(name)).collect()
     }
 
+    /// Those of the forest for improvised CAs.
     pub fn improvised_places(&self) -> Vec<usize> {
         self.improvised.iter().map(|name| place(name)).collect()
     }

@@ -46,7 +46,9 @@ pub struct Fitted {
     pub importance: Forests<Vec<f64>>,
 }
 
+/// All that decides a model.
 #[derive(Clone)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Trainer<'a> {
     pub examples: Vec<&'a Example>,
     pub shapes: Shapes,
@@ -56,6 +58,7 @@ pub struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
+    /// For whole certificates, from all of the corpus.
     pub fn new(corpus: &'a Corpus, shapes: Shapes, seed: u64) -> Self {
         let mut lessons: Vec<Lesson> = corpus.examples.par_iter().map(Lesson::from_example).collect();
         lessons.extend(corpus.names.iter().map(Lesson::from_name));

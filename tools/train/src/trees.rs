@@ -10,7 +10,9 @@ use rayon::prelude::*;
 
 const BINS: usize = 256;
 
+/// How a forest is grown.
 #[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Growth {
     pub trees: usize,
     /// Features that each split chooses among.
@@ -35,6 +37,7 @@ impl Growth {
     }
 }
 
+/// A forest, as it is stored.
 pub struct Grown {
     /// Splits refer to features by their place in a [`Row`].
     pub nodes: Vec<StoredNode>,
@@ -103,6 +106,7 @@ fn columns(rows: &[&Row], features: &[usize]) -> Vec<Column> {
     features.par_iter().map(|&feature| Column::new(rows, feature)).collect()
 }
 
+/// The trees test only `features`, which are places in a row.
 pub fn grow(rows: &[&Row], classes: &[u8], features: &[usize], growth: Growth, seed: u64) -> Grown {
     let columns = columns(rows, features);
     let class_count = classes.iter().max().map_or(0, |&class| usize::from(class)).max(1) + 1;

@@ -25,6 +25,8 @@ pub const MISSING: i16 = i16::MIN;
 /// Values by place in [`all`]. The length lets a byte index it without a bounds check.
 pub type Row = [i16; 256];
 
+/// One number that a forest may test.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Feature {
     pub name: &'static str,
     pub meaning: &'static str,
@@ -35,7 +37,9 @@ pub struct Feature {
     pub extractor: Extractor,
 }
 
+/// Where the idea of a feature comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Origin {
     Imda,
     Fidelis,
@@ -44,6 +48,7 @@ pub enum Origin {
 
 /// What a source must give for a feature to have a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Input {
     /// The values of C, ST, L, O, OU and CN, which every log has.
     Names,
@@ -73,13 +78,16 @@ impl Input {
 type OfCertificate = fn(&Subject<'_>) -> i16;
 type OfConnection = fn(&Connection<'_>) -> i16;
 
+/// Computes a feature, once for a certificate or anew for each connection.
 #[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "the names say it")]
 pub enum Extractor {
     Certificate(OfCertificate),
     Connection(OfConnection),
 }
 
 /// The input of the features that depend on more than the certificate.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Connection<'a> {
     pub leaf: Option<&'a Leaf>,
     pub handshake: &'a Handshake,
@@ -88,6 +96,7 @@ pub struct Connection<'a> {
     pub setting: Setting,
 }
 
+/// Every feature, in the order of a [`Row`].
 pub fn all() -> &'static [&'static Feature] {
     static ALL: LazyLock<Vec<&Feature>> = LazyLock::new(|| {
         let groups = [
@@ -120,6 +129,7 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// From places in [`all`].
     pub fn of(places: impl IntoIterator<Item = usize>) -> Self {
         let mut places: Vec<_> = places.into_iter().collect();
         places.sort_unstable();
@@ -134,10 +144,12 @@ impl Selection {
         selection
     }
 
+    /// All the features.
     pub fn everything() -> Self {
         Self::of(0..all().len())
     }
 
+    /// Their places in [`all`].
     pub fn places(&self) -> impl Iterator<Item = usize> {
         let certificate = self.certificate.iter().map(|entry| entry.0);
         certificate.chain(self.connection.iter().map(|entry| entry.0)).map(usize::from)
@@ -147,12 +159,14 @@ impl Selection {
         self.connection.iter().map(|entry| entry.0.into())
     }
 
+    /// Fills in those that depend on the certificate alone.
     pub fn extract_certificate(&self, subject: &Subject<'_>, row: &mut Row) {
         for &(place, extract) in &self.certificate {
             row[usize::from(place)] = extract(subject);
         }
     }
 
+    /// Fills in the others.
     pub fn extract_connection(&self, connection: &Connection<'_>, row: &mut Row) {
         for &(place, extract) in &self.connection {
             row[usize::from(place)] = extract(connection);

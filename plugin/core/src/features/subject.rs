@@ -12,6 +12,7 @@ use std::ops::Deref;
 /// Host names that the n-gram model reads. More add cost and little else.
 const SCORED_HOSTS: usize = 4;
 
+/// A certificate, with its host names scored and split.
 pub struct Subject<'a> {
     certificate: &'a Certificate<'a>,
     pub(crate) lexicon: &'a Lexicon,
@@ -32,6 +33,7 @@ pub(super) struct WorstHost {
 }
 
 impl<'a> Subject<'a> {
+    /// Does the shared work.
     pub fn new(certificate: &'a Certificate<'a>, lexicon: &'a Lexicon) -> Self {
         let with_score = |host| {
             let score = lexicon.host_score(&host);

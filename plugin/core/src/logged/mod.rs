@@ -14,6 +14,7 @@ use std::borrow::Cow;
 
 /// A certificate's fields as a log prints them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Printed<'a> {
     pub subject: Cow<'a, str>,
     pub issuer: Cow<'a, str>,
@@ -24,6 +25,7 @@ pub struct Printed<'a> {
 }
 
 impl Printed<'_> {
+    /// A copy that outlives the log's line.
     pub fn into_owned(self) -> Printed<'static> {
         let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
         let Self { subject, issuer, spelling, serial, not_before, not_after } = self;
@@ -37,6 +39,7 @@ impl Printed<'_> {
         }
     }
 
+    /// Splits the names into their attributes.
     pub fn parse(&self) -> Logged {
         let serial = self.serial.as_ref().and_then(|serial| {
             let digits: String = serial.chars().filter(char::is_ascii_hexdigit).collect();
@@ -53,7 +56,9 @@ impl Printed<'_> {
     }
 }
 
+/// The fields of a certificate that logs hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Logged {
     /// In encoded order, if `has_whole_names`.
     pub subject: Vec<(Field, String)>,
@@ -79,6 +84,7 @@ impl Logged {
         }
     }
 
+    /// What is not logged stays at its default.
     pub fn certificate(&self) -> Certificate<'_> {
         let [subject, issuer] = [&self.subject, &self.issuer]
             .map(|name| Name::from_values(name.iter().map(|(field, value)| (*field, value.as_str()))));

@@ -28,6 +28,7 @@ const OTHER_LABELS: [&str; 19] = [
     "pseudonym",
 ];
 
+/// How a log writes a name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Spelling {
@@ -59,6 +60,7 @@ pub fn parse(name: &str, spelling: Spelling) -> Vec<(Field, String)> {
     }
 }
 
+/// A value as RFC 2253 writes it.
 pub fn escape(value: &str) -> String {
     value.replace('\\', "\\\\").replace(',', "\\,").replace('+', "\\+")
 }

@@ -8,6 +8,7 @@ const X9_57: &[u8] = b"\x2a\x86\x48\xce\x38";
 
 /// The numbers are feature values, which stored models rely on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "X.509 names them")]
 pub enum KeyKind {
     Dsa = 0,
     Rsa = 1,
@@ -34,6 +35,7 @@ impl KeyKind {
 
 /// The numbers are feature values, which stored models rely on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "X.509 names them")]
 pub enum Digest {
     #[default]
     Other = 0,
@@ -44,7 +46,9 @@ pub enum Digest {
     Sha512 = 5,
 }
 
+/// How a certificate was signed.
 #[derive(Clone, Copy, Default)]
+#[expect(missing_docs, reason = "X.509 names them")]
 pub struct SignatureAlgorithm {
     pub kind: KeyKind,
     pub digest: Digest,
@@ -68,7 +72,9 @@ impl SignatureAlgorithm {
     }
 }
 
+/// The subject's public key.
 #[derive(Default)]
+#[expect(missing_docs, reason = "X.509 names them")]
 pub struct Key<'a> {
     pub kind: KeyKind,
     pub bits: Option<usize>,

@@ -2,22 +2,29 @@
 
 use x509_parser::asn1_rs::{Any, FromBer};
 
+/// The tag of a BOOLEAN.
 pub const BOOLEAN: u8 = 0x01;
+/// The tag of an INTEGER.
 pub const INTEGER: u8 = 0x02;
+/// The tag of an OBJECT IDENTIFIER.
 pub const OID: u8 = 0x06;
+/// The tag of a SEQUENCE.
 pub const SEQUENCE: u8 = 0x30;
 const LONG_TAG: u8 = 0x1f;
 
+/// A tag with its content.
 #[derive(Clone, Copy, Default)]
 pub struct Element<'a> {
     /// The first identifier byte.
     pub tag: u8,
+    /// Without the header.
     pub content: &'a [u8],
     /// Header and content.
     pub raw: &'a [u8],
 }
 
 impl<'a> Element<'a> {
+    /// The elements inside it.
     pub fn children(self) -> Elements<'a> {
         Elements(self.content)
     }

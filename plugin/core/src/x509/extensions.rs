@@ -10,6 +10,7 @@ const PURPOSE_ARC: &[u8] = b"\x2b\x06\x01\x05\x05\x07\x03";
 
 /// The numbers are feature values, which stored models rely on: add new ones at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "X.509 names them")]
 pub enum Extension {
     Other,
     SubjectKeyId,
@@ -61,6 +62,7 @@ impl Extension {
 
 /// An extended key usage, numbered as under id-kp.
 #[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "X.509 names them")]
 pub enum Purpose {
     Other = 0,
     Server = 1,
@@ -71,7 +73,9 @@ pub enum Purpose {
     OcspSigning = 9,
 }
 
+/// What is read of a certificate's extensions.
 #[derive(Default)]
+#[expect(missing_docs, reason = "X.509 names them")]
 pub struct Extensions<'a> {
     /// Each extension in encoded order, and whether it is critical.
     pub listed: Vec<(Extension, bool)>,
@@ -106,6 +110,7 @@ impl<'a> Extensions<'a> {
         self.listed.iter().find(|entry| entry.0 == wanted).map(|entry| entry.1)
     }
 
+    /// Whether it is present, critical or not.
     pub fn has(&self, wanted: Extension) -> bool {
         self.criticality(wanted).is_some()
     }
@@ -115,6 +120,7 @@ impl<'a> Extensions<'a> {
         self.key_usage & (0x8000 >> bit) != 0
     }
 
+    /// Whether the extended key usage lists a purpose.
     pub fn serves(&self, purpose: Purpose) -> bool {
         self.purposes & (1 << purpose as u8) != 0
     }

@@ -20,7 +20,9 @@ const GENERALIZED_TIME: u8 = 0x18;
 const VERSION_TAG: u8 = 0xa0;
 const EXTENSIONS_TAG: u8 = 0xa3;
 
+/// The fields of a certificate, borrowed from its encoding.
 #[derive(Default)]
+#[expect(missing_docs, reason = "X.509 names them")]
 pub struct Certificate<'a> {
     /// As people count it: 3 for X.509v3.
     pub version: i64,

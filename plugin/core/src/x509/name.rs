@@ -14,6 +14,7 @@ const BMP_STRING: u8 = 0x1e;
 
 /// In the order that OpenSSL, Go and keytool write them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[expect(missing_docs, reason = "X.509 names them")]
 pub enum Field {
     Country,
     State,
@@ -49,6 +50,8 @@ impl Field {
     }
 }
 
+/// One field of a name.
+#[expect(missing_docs, reason = "X.509 names them")]
 pub struct Attribute<'a> {
     pub field: Field,
     pub oid: &'a [u8],
@@ -59,8 +62,10 @@ pub struct Attribute<'a> {
     joined: bool,
 }
 
+/// A subject or an issuer.
 #[derive(Default)]
 pub struct Name<'a> {
+    /// The encoding, which a log does not give.
     pub raw: &'a [u8],
     /// In encoded order.
     pub attributes: Vec<Attribute<'a>>,
@@ -112,14 +117,17 @@ impl<'a> Name<'a> {
         self.position(field).map(|at| &*self.attributes[at].value)
     }
 
+    /// Whether the field is there, empty or not.
     pub fn has(&self, field: Field) -> bool {
         self.position(field).is_some()
     }
 
+    /// The place of a field's first value.
     pub fn position(&self, field: Field) -> Option<usize> {
         self.attributes.iter().position(|attribute| attribute.field == field)
     }
 
+    /// Each field and its value, in encoded order.
     pub fn values(&self) -> impl Iterator<Item = (Field, &str)> + Clone {
         self.attributes.iter().map(|attribute| (attribute.field, &*attribute.value))
     }

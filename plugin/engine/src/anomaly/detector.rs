@@ -40,6 +40,7 @@ struct Profile {
     ranked: Vec<u32>,
 }
 
+/// Half-Space Trees that threads may share.
 pub struct Detector {
     trees: Trees,
     profile: ArcSwapOption<Profile>,
@@ -47,6 +48,7 @@ pub struct Detector {
     learned: Box<[AtomicU32]>,
 }
 
+/// How usual a point is.
 pub struct Rating {
     /// Higher is more ordinary.
     pub normality: u32,
@@ -65,6 +67,7 @@ impl Detector {
     /// The cuts and one window's masses.
     pub const BYTES: usize = TREES * NODES * (4 + 2);
 
+    /// The seed decides the trees' cuts.
     pub fn new(dimensions: usize, seed: u64) -> Self {
         Self {
             trees: Trees::new(dimensions, seed),
@@ -74,6 +77,7 @@ impl Detector {
         }
     }
 
+    /// The leaf of each tree in which a point lies.
     pub fn locate(&self, point: &Point) -> Leaves {
         self.trees.leaves(point)
     }
@@ -114,6 +118,7 @@ impl Detector {
             .unwrap_or_default()
     }
 
+    /// The cuts of the tree that isolates the point most.
     pub fn loneliest_walk(&self, leaves: &Leaves) -> Vec<Cut> {
         self.profile
             .load()
@@ -122,6 +127,7 @@ impl Detector {
             .unwrap_or_default()
     }
 
+    /// All that was learned.
     pub fn save(&self) -> Saved {
         let learner = self.learner.lock().map(|learner| learner.clone()).unwrap_or_default();
         Saved { learner, learned: self.learned.iter().map(|slot| slot.load(Relaxed)).collect() }

@@ -85,6 +85,7 @@ pub struct Space {
 }
 
 impl Space {
+    /// The space of the model for certificates.
     pub fn of_certificates() -> Self {
         Self::new(&CERTIFICATE_AXES)
     }
@@ -98,6 +99,7 @@ impl Space {
         &self.places
     }
 
+    /// The name of a dimension's feature.
     pub fn feature(&self, dimension: usize) -> &'static str {
         self.axes[dimension].0
     }
@@ -117,6 +119,7 @@ impl Space {
         point
     }
 
+    /// A detector that has learned nothing yet.
     pub fn detector(&self) -> Detector {
         Detector::new(self.axes.len(), SEED)
     }

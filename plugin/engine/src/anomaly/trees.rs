@@ -3,9 +3,11 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+/// The most that a space may have.
 pub const DIMENSIONS: usize = 32;
 pub const TREES: usize = 25;
 pub const HEIGHT: usize = 8;
+/// Points from which one profile is learned.
 pub const WINDOW: u16 = 250;
 /// A walk ends at a node that holds fewer points than this.
 const SIZE_LIMIT: u16 = WINDOW / 10;
@@ -14,11 +16,13 @@ const PADDING: f32 = 0.15;
 /// Nodes are numbered from 1 at the root, so the children of `n` are `2n` and `2n + 1`.
 pub const NODES: usize = 2 << HEIGHT;
 
+/// Coordinates from 0 to 1.
 pub type Point = [f32; DIMENSIONS];
 /// The leaf that a point reaches in each tree. A leaf's number spells the path to it.
 pub type Leaves = [u16; TREES];
 
 /// One step of a point's way down a tree.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Cut {
     pub dimension: usize,
     pub at: f32,

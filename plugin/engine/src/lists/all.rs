@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 const LISTED_SCORE: u8 = 100;
 
+/// The published lists and the site's own.
 pub struct Lists {
     sslbl: Arc<Sslbl>,
     ja3: Arc<Ja3List>,
@@ -39,6 +40,7 @@ impl Listing {
 }
 
 impl Lists {
+    /// A list whose files have a problem stays as it is in `old`.
     pub fn load(settings: &Settings, old: Option<&Self>, loader: &mut Loader) -> Self {
         let site = |purpose, paths| move |loader: &mut Loader| SiteList::load(purpose, paths, loader);
         Self {
@@ -58,10 +60,12 @@ impl Lists {
         self.allow.follows_chains() || self.block.follows_chains() || !self.risky_cas.is_empty()
     }
 
+    /// Whether more of a hello than its SNI matters.
     pub fn read_hello(&self) -> bool {
         !self.ja3.is_empty()
     }
 
+    /// Does all the work that depends on the chain alone.
     pub fn examine(&self, chain: &Chain, certificate: &Certificate<'_>, sha1: &[u8]) -> Listing {
         let is_risky =
             |der| Certificate::parse(der).is_some_and(|parsed| self.risky_cas.contains(&parsed.issuer));
@@ -72,6 +76,7 @@ impl Lists {
         }
     }
 
+    /// The same for a log's hash and issuer.
     pub fn examine_logged(&self, seen: &Observation<'_>) -> Listing {
         Listing {
             allow: self.allow.examine_logged(seen),

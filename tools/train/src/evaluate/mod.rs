@@ -31,6 +31,7 @@ const SUMMARY_COLUMNS: [&str; 7] = [
     "Web ≥ 50",
 ];
 
+/// The parts of the report.
 pub const SECTIONS: [&str; 9] = [
     "thresholds",
     "shapes",
@@ -43,6 +44,7 @@ pub const SECTIONS: [&str; 9] = [
     "papers",
 ];
 
+/// A trained model, and the means to measure it.
 pub struct Evaluation<'a> {
     trainer: Trainer<'a>,
     fitted: Fitted,
@@ -50,11 +52,13 @@ pub struct Evaluation<'a> {
 }
 
 impl<'a> Evaluation<'a> {
+    /// Trains the model.
     pub fn new(trainer: Trainer<'a>) -> Result<Self, Error> {
         let fitted = trainer.train()?;
         Ok(Self { model: fitted.stored.clone().load()?, fitted, trainer })
     }
 
+    /// The model that the report is about.
     pub fn model(&self) -> &Model {
         &self.model
     }

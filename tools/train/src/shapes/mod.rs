@@ -42,9 +42,11 @@ pub type Recipe = BTreeMap<String, String>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tier {
+    /// Ordinary software makes it.
     Benign,
     /// Attack tools make it, and so does ordinary software.
     Suspicious,
+    /// Only attack tools make it.
     Malicious,
     /// The exact twin of a benign shape. It is described, but not trained on.
     Unjudged,
@@ -54,6 +56,7 @@ pub enum Tier {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Context {
+    /// All of them.
     #[default]
     Any,
     /// The certificate is under a month old, or the SNI is a public name that it does not cover.
@@ -62,7 +65,9 @@ pub enum Context {
     Quiet,
 }
 
+/// One shape file.
 #[derive(Clone, Deserialize)]
+#[expect(missing_docs, reason = "docs/training.md describes the keys")]
 pub struct Shape {
     /// The file's name, without its ending.
     #[serde(skip)]
@@ -109,10 +114,12 @@ struct Phrases {
     public_cas: String,
 }
 
+/// The shapes, with the pools and libraries that they draw on.
 #[derive(Clone)]
 pub struct Shapes {
     /// In order of name.
     pub all: Vec<Shape>,
+    /// By name.
     pub pools: Pools,
     libraries: BTreeMap<String, Recipe>,
     phrases: Phrases,
@@ -120,6 +127,7 @@ pub struct Shapes {
 }
 
 impl Shapes {
+    /// Those that the program carries.
     pub fn built_in() -> Result<Self, Error> {
         let pools: BTreeMap<String, String> = parse("words.toml", include_str!("../../data/words.toml"))?;
         let mut shapes = Self {
@@ -151,6 +159,7 @@ impl Shapes {
         Ok(())
     }
 
+    /// By the name of its file.
     pub fn get(&self, name: &str) -> Option<&Shape> {
         self.all.iter().find(|shape| shape.name == name)
     }
@@ -193,6 +202,7 @@ impl Shapes {
         })
     }
 
+    /// Every phrase for the lexicon.
     pub fn phrases(&self) -> Vec<(String, Phrase)> {
         let mut phrases = Vec::new();
         let mut add = |text: &str, kind| phrases.push((text.to_ascii_lowercase(), kind));

@@ -10,10 +10,13 @@ const MAX_REPEAT: i64 = 4096;
 /// Values that refer to one another could else double with each attribute.
 const MAX_VALUE: usize = 64 * 1024;
 
+/// Lists of templates, by name.
 pub type Pools = BTreeMap<String, Vec<String>>;
 /// A name's attributes by label, in order.
 pub type Attributes = Vec<(String, String)>;
 
+/// Draws text from templates.
+#[expect(missing_docs, reason = "the names say it")]
 pub struct Expander<'a> {
     pub pools: &'a Pools,
     /// Values from real certificates, which fill half of the draws from the pool of their name.
@@ -24,6 +27,7 @@ pub struct Expander<'a> {
 }
 
 impl Expander<'_> {
+    /// Draws a value.
     pub fn text(&mut self, template: &str) -> Result<String, String> {
         self.expand(template, 0)
     }
