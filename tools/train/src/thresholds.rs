@@ -14,7 +14,7 @@ const PHISHING_BUDGET: [(Kind, f64); 5] = [
     (Kind::Device, 0.003),
     (Kind::HomeMade, 0.003),
     (Kind::Web, 0.0035),
-    (Kind::LongTail, 0.008),
+    (Kind::LongTail, 0.0055),
     (Kind::Tor, 0.0),
 ];
 
