@@ -37,6 +37,7 @@ const SURICATA: Causes = &[
             "tls-fragmented-handshake",
         ],
     ),
+    ("The server asks for a second hello", &["hrr"]),
     ("Early drafts of TLS 1.3", &["tls_tls13-draft14__tls13_draft14"]),
 ];
 const ZEEK: Causes = &[
