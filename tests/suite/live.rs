@@ -320,7 +320,7 @@ fn doctor_says_which_line_suricata_lacks() {
     };
     assert!(check(7, "").contains("leafscore live -i"));
     let plugins = fix(&check(8, ""), "Add to suricata.yaml:");
-    let rules = format!("rule-files:{}", fix(&check(8, &plugins), "Under rule-files in suricata.yaml, add:"));
+    let rules = format!("rule-files:{}", fix(&check(8, &plugins), "under rule-files in suricata.yaml:"));
     let report = check(8, &format!("{plugins}{rules}leafscore: {{sslbl: absent.csv}}"));
     assert!(
         report.contains("ok       a malicious certificate raises an alert")
