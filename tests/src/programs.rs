@@ -16,7 +16,7 @@ pub fn root() -> &'static Path {
 }
 
 /// The only things that a test may do without.
-const MAY_BE_ABSENT: [&str; 3] = ["Zeek", "root", "../shared"];
+const MAY_BE_ABSENT: [&str; 4] = ["deep feature", "Zeek", "root", "../shared"];
 
 /// Says that a test, or the rest of it, is skipped. `tests/run` counts these.
 #[track_caller]

@@ -76,8 +76,12 @@ fn neighbours_are_of_the_same_family_by_either_embedding() {
     scratch.write("all.pem", bundle("public-ca", 8) + &bundle("asyncrat", 4));
     scratch.write("new.der", of_shape("asyncrat", 99));
     for option in [&[][..], &["--language-model", "sentence-transformers/all-MiniLM-L6-v2"]] {
-        let output =
-            succeed(scratch.leafscore(&["similar", "all.pem", "--to", "new.der", "--top", "3"]).args(option));
+        let mut similar = scratch.leafscore(&["similar", "all.pem", "--to", "new.der", "--top", "3"]);
+        let output = similar.args(option).output().unwrap();
+        if text(&output.stderr).contains("this build has no language models") {
+            return leafscore_tests::programs::skip("the deep feature is off").unwrap_or_default();
+        }
+        assert!(output.status.success(), "{}", text(&output.stderr));
         assert!(json_lines(&output.stdout).iter().all(|near| near["family"] == "AsyncRAT"));
         assert!(text(&output.stderr).contains("vote malicious, 3 of 3"));
     }
