@@ -19,8 +19,11 @@ const ROWS_IN_A_FILE: usize = 180_000;
 
 /// A line for each of `distinct` certificates, which are real ones with new serial numbers.
 fn lines(line: Line, distinct: usize) -> impl Iterator<Item = String> {
-    (0..distinct).map(move |number| {
-        let certificate = Certificate::parse(&LEAVES[number % LEAVES.len()]).unwrap_or_default();
+    // A blank cell is an unknown name, and such a row is refused.
+    let named = LEAVES.iter().cycle().map(|leaf| Certificate::parse(leaf).unwrap_or_default());
+    let named =
+        named.filter(|leaf| [&leaf.subject, &leaf.issuer].iter().all(|name| !name.to_string().is_empty()));
+    named.take(distinct).enumerate().map(move |(number, certificate)| {
         let serial = [certificate.serial, &number.to_be_bytes()[5..]].concat();
         line(number, &Certificate { serial: &serial, ..certificate })
     })
