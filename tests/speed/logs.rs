@@ -7,7 +7,7 @@ use crate::traffic::LEAVES;
 use leafscore_core::x509::Certificate;
 use leafscore_tests::{
     logs::{self, FORMATS, Line},
-    programs::{Scratch, json_lines},
+    programs::Scratch,
 };
 use std::{process::Stdio, time::Instant};
 use wait4::Wait4;
@@ -29,7 +29,7 @@ fn lines(line: Line, distinct: usize) -> impl Iterator<Item = String> {
     })
 }
 
-/// The output is written in full, to /dev/null.
+/// The output is written in full, to /dev/null. The memory is never less than this process had at its most.
 fn run(scratch: &Scratch, arguments: &[&str], file: &str, times: usize) -> String {
     let (mut command, start) = (scratch.leafscore(arguments), Instant::now());
     command.args(vec![file; times]).stdout(Stdio::null()).stderr(Stdio::null());
@@ -50,8 +50,6 @@ pub fn score() {
     }
     let ssl: Vec<_> = (0..ROWS_IN_A_FILE).map(|number| logs::ssl(number * 7919 % DISTINCT)).collect();
     scratch.write("ssl.log", logs::table(&ssl, '\t'));
-    let listed = json_lines(lines(logs::x509_json, DISTINCT).collect::<String>().as_bytes());
-    scratch.write("x509.log", logs::table(&listed, '\t'));
     println!(
         "  ssl.log, joined: {}",
         run(&scratch, &["score", "x509.log"], "ssl.log", ROWS / ROWS_IN_A_FILE)
