@@ -29,8 +29,10 @@ fn lines(line: Line, distinct: usize) -> impl Iterator<Item = String> {
     })
 }
 
-/// The output is written in full, to /dev/null. The memory is never less than this process had at its most.
+/// The output is written in full, to /dev/null.
 fn run(scratch: &Scratch, arguments: &[&str], file: &str, times: usize) -> String {
+    // A child inherits this process's peak memory, unless that is reset.
+    std::fs::write("/proc/self/clear_refs", "5").expect("this is Linux");
     let (mut command, start) = (scratch.leafscore(arguments), Instant::now());
     command.args(vec![file; times]).stdout(Stdio::null()).stderr(Stdio::null());
     let usage = command.spawn().expect("it starts").wait4().expect("it ends");
