@@ -37,7 +37,8 @@ pub struct Saved {
 struct Profile {
     masses: Masses,
     scores: Scores,
-    ranked: Vec<u32>,
+    /// For each percentile from 1, the normality under which a point reaches it.
+    steps: Option<[u32; 100]>,
 }
 
 /// Half-Space Trees that threads may share.
@@ -86,12 +87,9 @@ impl Detector {
     pub fn rate(&self, leaves: &Leaves) -> Option<Rating> {
         self.profile.load().as_ref().map(|profile| {
             let normality = profile.scores.normality(leaves);
-            let more_ordinary =
-                profile.ranked.len() - profile.ranked.partition_point(|&other| other <= normality);
-            Rating {
-                normality,
-                percentile: (100 * more_ordinary).checked_div(profile.ranked.len()).map(|share| share as u8),
-            }
+            let reached =
+                |steps: &[u32; 100]| steps.iter().map(|&step| u32::from(normality < step)).sum::<u32>();
+            Rating { normality, percentile: profile.steps.as_ref().map(|steps| reached(steps) as u8) }
         })
     }
 
@@ -167,11 +165,10 @@ impl Detector {
     fn publish(&self, learner: &Learner) {
         if !learner.reference.is_empty() {
             let masses = Masses::of(&learner.reference);
-            self.profile.store(Some(Arc::new(Profile {
-                scores: masses.scores(),
-                masses,
-                ranked: learner.ranked.clone(),
-            })));
+            let ranked = &learner.ranked;
+            let step = |at: usize| ranked[ranked.len() - ((at + 1) * ranked.len()).div_ceil(100)];
+            let steps = (!ranked.is_empty()).then(|| std::array::from_fn(step));
+            self.profile.store(Some(Arc::new(Profile { scores: masses.scores(), masses, steps })));
         }
     }
 }

@@ -8,6 +8,7 @@ pub use detector::{Detector, Rating};
 pub use trees::{Cut, DIMENSIONS, Leaves, Point, WINDOW};
 
 use crate::Entry;
+use arrayvec::ArrayVec;
 use detector::Saved;
 use leafscore_core::{
     Observation, Verdict,
@@ -207,7 +208,8 @@ impl Anomaly {
             detector.observe(&position.leaves, position.identity).and_then(|rating| rating.percentile);
         if verdict.anomaly >= Some(EXPLAINED_FROM) {
             let blame = detector.isolation(&position.leaves);
-            let mut ranked: Vec<_> = blame.iter().zip(space.axes).filter(|entry| *entry.0 > 0.0).collect();
+            let mut ranked: ArrayVec<_, DIMENSIONS> =
+                blame.iter().zip(space.axes).filter(|entry| *entry.0 > 0.0).collect();
             ranked.sort_by(|a, b| b.0.total_cmp(a.0));
             let room = verdict.anomaly_reasons.capacity();
             verdict.anomaly_reasons = ranked.iter().take(room).map(|entry| entry.1.0).collect();

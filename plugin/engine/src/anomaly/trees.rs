@@ -2,10 +2,14 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use std::sync::LazyLock;
 
 /// The most that a space may have.
 pub const DIMENSIONS: usize = 32;
 pub const TREES: usize = 25;
+/// Trees that are walked side by side, in registers.
+const LANES: usize = 5;
+const _: () = assert!(TREES.is_multiple_of(LANES));
 pub const HEIGHT: usize = 8;
 /// Points from which one profile is learned.
 pub const WINDOW: u16 = 250;
@@ -61,19 +65,24 @@ impl Trees {
     }
 
     pub fn leaves(&self, point: &Point) -> Leaves {
-        let mut nodes = [1u16; TREES];
-        for _ in 0..HEIGHT {
-            for (node, cuts) in nodes.iter_mut().zip(&self.0) {
-                let (dimension, at) = cuts[usize::from(*node) % cuts.len()];
-                *node = 2 * *node + u16::from(point[usize::from(dimension) % DIMENSIONS] >= at);
+        let mut leaves = [0; TREES];
+        for (leaves, trees) in leaves.as_chunks_mut::<LANES>().0.iter_mut().zip(self.0.as_chunks::<LANES>().0)
+        {
+            let mut nodes = [1usize; LANES];
+            for _ in 0..HEIGHT {
+                for (node, cuts) in nodes.iter_mut().zip(trees) {
+                    let (dimension, at) = cuts[*node % cuts.len()];
+                    *node = 2 * *node + usize::from(point[usize::from(dimension) % DIMENSIONS] >= at);
+                }
             }
+            *leaves = nodes.map(|node| node as u16);
         }
-        nodes
+        leaves
     }
 
     /// The way down the tree in which the point is left with the least company.
     pub fn loneliest_walk(&self, leaves: &Leaves, masses: &Masses) -> Vec<Cut> {
-        let walks = leaves.iter().zip(&self.0).zip(masses.0.chunks(NODES)).map(|((&leaf, cuts), masses)| {
+        let walks = leaves.iter().zip(&self.0).zip(&masses.0).map(|((&leaf, cuts), masses)| {
             let cut = |(parent, is_high): (usize, bool)| {
                 let (dimension, at) = cuts[parent];
                 Cut {
@@ -94,12 +103,15 @@ impl Trees {
 
     /// For each dimension, how sharply its cuts parted the point from the mass.
     pub fn isolation(&self, leaves: &Leaves, masses: &Masses) -> [f32; DIMENSIONS] {
+        static LOGARITHMS: LazyLock<[f32; 512]> =
+            LazyLock::new(|| std::array::from_fn(|at| (at as f32).ln()));
+        let logarithms = &*LOGARITHMS;
+        let ln = |mass: u16| logarithms[usize::from(mass) % logarithms.len()];
         let mut blame = [0.0; DIMENSIONS];
-        for ((&leaf, cuts), masses) in leaves.iter().zip(&self.0).zip(masses.0.chunks(NODES)) {
+        for ((&leaf, cuts), masses) in leaves.iter().zip(&self.0).zip(&masses.0) {
             for (parent, is_high) in path(leaf.into()).take_while(|step| masses[step.0] >= SIZE_LIMIT) {
-                let (before, after) =
-                    (f32::from(masses[parent]), f32::from(masses[2 * parent + usize::from(is_high)]));
-                blame[usize::from(cuts[parent].0)] += (before / (2.0 * after + 1.0)).ln().max(0.0);
+                let (before, after) = (masses[parent], masses[2 * parent + usize::from(is_high)]);
+                blame[usize::from(cuts[parent].0)] += (ln(before) - ln(2 * after + 1)).max(0.0);
             }
         }
         blame
@@ -107,42 +119,54 @@ impl Trees {
 }
 
 /// How many of a window's points passed through each node.
-pub struct Masses(Vec<u16>);
+pub struct Masses(Vec<[u16; NODES]>);
 
 impl Masses {
     pub fn of(window: &[Leaves]) -> Self {
-        let mut masses = vec![0; TREES * NODES];
-        for (tree, masses) in masses.chunks_mut(NODES).enumerate() {
-            window.iter().for_each(|leaves| masses[usize::from(leaves[tree]) % NODES] += 1);
-            (1..NODES / 2).rev().for_each(|node| masses[node] = masses[2 * node] + masses[2 * node + 1]);
+        let mut trees = vec![[0; NODES]; TREES];
+        for leaves in window {
+            trees.iter_mut().zip(leaves).for_each(|(masses, &leaf)| masses[usize::from(leaf) % NODES] += 1);
         }
-        Self(masses)
+        for masses in &mut trees {
+            for depth in (0..HEIGHT).rev() {
+                let (parents, children) = masses[1 << depth..].split_at_mut(1 << depth);
+                parents
+                    .iter_mut()
+                    .zip(children.as_chunks().0)
+                    .for_each(|(mass, [low, high])| *mass = low + high);
+            }
+        }
+        Self(trees)
     }
 
     pub fn scores(&self) -> Scores {
-        let mut scores = vec![0u32; TREES * NODES];
-        for (scores, masses) in scores.chunks_mut(NODES).zip(self.0.chunks(NODES)) {
-            for node in 1..NODES {
-                let goes_on = node == 1 || masses[node / 2] >= SIZE_LIMIT;
-                scores[node] =
-                    scores[node / 2] + if goes_on { u32::from(masses[node]) << node.ilog2() } else { 0 };
-            }
-        }
-        Scores(scores)
+        let of_tree = |masses: &[u16; NODES]| {
+            let mut scores = [0; NODES / 2];
+            spread(masses, 1, masses[1].into(), &mut scores);
+            scores
+        };
+        Scores(self.0.iter().map(of_tree).collect())
     }
 }
 
-/// For each node, the sum of mass times two to the depth along the walk to it.
-pub struct Scores(Vec<u32>);
+/// Fills in the scores of the leaves under a node. Most lie under a node at which the walk has ended.
+fn spread(masses: &[u16; NODES], node: usize, score: u32, leaves: &mut [u32]) {
+    if leaves.len() == 1 || masses[node] < SIZE_LIMIT {
+        return leaves.fill(score);
+    }
+    let (low, high) = leaves.split_at_mut(leaves.len() / 2);
+    for (child, leaves) in [(2 * node, low), (2 * node + 1, high)] {
+        spread(masses, child, score + (u32::from(masses[child]) << child.ilog2()), leaves);
+    }
+}
+
+/// For each leaf, the sum of mass times two to the depth along the walk to it.
+pub struct Scores(Vec<[u32; NODES / 2]>);
 
 impl Scores {
     /// Higher is more ordinary.
     pub fn normality(&self, leaves: &Leaves) -> u32 {
-        leaves
-            .iter()
-            .zip(self.0.as_chunks::<NODES>().0)
-            .map(|(&leaf, scores)| scores[usize::from(leaf) % NODES])
-            .sum()
+        leaves.iter().zip(&self.0).map(|(&leaf, scores)| scores[usize::from(leaf) % scores.len()]).sum()
     }
 }
 
