@@ -1,23 +1,20 @@
 //! The site's own networks.
 
 use ipnet::IpNet;
-use std::{net::IpAddr, sync::LazyLock};
+use std::net::IpAddr;
 
 /// The private, shared, loopback and link-local ranges.
-static PRIVATE: LazyLock<[IpNet; 9]> = LazyLock::new(|| {
-    [
-        "10.0.0.0/8",
-        "172.16.0.0/12",
-        "192.168.0.0/16",
-        "100.64.0.0/10",
-        "127.0.0.0/8",
-        "169.254.0.0/16",
-        "::1/128",
-        "fc00::/7",
-        "fe80::/10",
-    ]
-    .map(|prefix| prefix.parse().expect("the ranges are constant"))
-});
+fn is_private(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => {
+            let is_shared = matches!(address.octets(), [100, 64..128, ..]);
+            address.is_private() || is_shared || address.is_loopback() || address.is_link_local()
+        }
+        IpAddr::V6(address) => {
+            address.is_unique_local() || address.is_loopback() || address.is_unicast_link_local()
+        }
+    }
+}
 
 /// Why a text is no network.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -87,11 +84,7 @@ impl HomeNet {
             let after = networks.partition_point(|network| network.addr() <= address);
             networks[..after].last().is_some_and(|network| network.contains(&address))
         };
-        let is_included = if self.included.is_empty() {
-            PRIVATE.iter().any(|network| network.contains(&address))
-        } else {
-            holds(&self.included)
-        };
+        let is_included = if self.included.is_empty() { is_private(address) } else { holds(&self.included) };
         is_included && !holds(&self.excluded)
     }
 }

@@ -4,7 +4,7 @@
 use arc_swap::ArcSwapOption;
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
+    atomic::{AtomicU64, Ordering::SeqCst},
 };
 
 /// The slots among which a key may lie.
@@ -12,8 +12,6 @@ const WAYS: usize = 16;
 
 #[repr(C)]
 struct Set<T> {
-    /// Most sets never hold anything, which spares their keys from being read.
-    is_used: AtomicBool,
     /// Side by side, so that a miss reads two cache lines. Zero in a free slot.
     keys: [AtomicU64; WAYS],
     last_used: [AtomicU64; WAYS],
@@ -23,22 +21,22 @@ struct Set<T> {
 
 pub struct Table<T> {
     sets: Box<[Set<T>]>,
+    /// For each set, a bit for each key that it has ever held. Nearly every server is in no set, and
+    /// this tells so from memory that stays in the processor's cache.
+    marks: Box<[AtomicU64]>,
     uses: AtomicU64,
 }
 
 impl<T: Clone> Table<T> {
     pub fn new(slots: usize) -> Self {
-        let set = |_| Set {
-            is_used: false.into(),
-            keys: Default::default(),
-            last_used: Default::default(),
-            values: Default::default(),
-        };
-        Self { sets: (0..slots.div_ceil(WAYS)).map(set).collect(), uses: AtomicU64::new(0) }
+        let set =
+            |_| Set { keys: Default::default(), last_used: Default::default(), values: Default::default() };
+        let sets: Box<[_]> = (0..slots.div_ceil(WAYS)).map(set).collect();
+        Self { marks: sets.iter().map(|_| AtomicU64::new(0)).collect(), sets, uses: AtomicU64::new(0) }
     }
 
     pub fn get(&self, key: u64) -> Option<T> {
-        let set = self.set(key);
+        let set = self.marked_set(key)?;
         set.ways_of(key).find_map(|way| {
             let value = set.values[way].load().as_ref().filter(|entry| entry.0 == key)?.1.clone();
             set.last_used[way].store(self.tick(), SeqCst);
@@ -48,8 +46,8 @@ impl<T: Clone> Table<T> {
 
     /// Returns whether another key's value made way.
     pub fn insert(&self, key: u64, value: T) -> bool {
-        let set = self.set(key);
-        set.is_used.store(true, SeqCst);
+        let set = &self.sets[self.place(key)];
+        self.marks[self.place(key)].fetch_or(mark(key), SeqCst);
         let way = set.ways_of(key).next().unwrap_or_else(|| {
             // Each failure means that another thread took that slot, so some thread always gets on.
             loop {
@@ -70,8 +68,7 @@ impl<T: Clone> Table<T> {
 
     /// Returns whether there was anything to remove.
     pub fn remove(&self, key: u64) -> bool {
-        let set = self.set(key);
-        set.ways_of(key).inspect(|&way| set.free(way)).count() > 0
+        self.marked_set(key).is_some_and(|set| set.ways_of(key).inspect(|&way| set.free(way)).count() > 0)
     }
 
     /// The least recently used first.
@@ -83,8 +80,14 @@ impl<T: Clone> Table<T> {
         all.into_iter().map(|(_, entry)| entry.1.clone()).collect()
     }
 
-    fn set(&self, key: u64) -> &Set<T> {
-        &self.sets[(key >> 32) as usize % self.sets.len()]
+    fn place(&self, key: u64) -> usize {
+        (((key >> 32) * self.sets.len() as u64) >> 32) as usize
+    }
+
+    /// `None` if the key is surely absent.
+    fn marked_set(&self, key: u64) -> Option<&Set<T>> {
+        let place = self.place(key);
+        (self.marks[place].load(SeqCst) & mark(key) != 0).then(|| &self.sets[place])
     }
 
     fn tick(&self) -> u64 {
@@ -92,10 +95,13 @@ impl<T: Clone> Table<T> {
     }
 }
 
+fn mark(key: u64) -> u64 {
+    1 << (key >> 1 & 63)
+}
+
 impl<T> Set<T> {
     fn ways_of(&self, key: u64) -> impl Iterator<Item = usize> {
-        (0..if self.is_used.load(SeqCst) { WAYS } else { 0 })
-            .filter(move |&way| self.keys[way].load(SeqCst) == key | 1)
+        (0..WAYS).filter(move |&way| self.keys[way].load(SeqCst) == key | 1)
     }
 
     fn free(&self, way: usize) {
