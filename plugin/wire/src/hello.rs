@@ -73,7 +73,7 @@ fn read_client_extension(hello: &mut ClientHello, kind: u16, mut content: Cursor
         SUPPORTED_VERSIONS => {
             // DTLS counts its versions downward.
             let newness = |&version: &u16| if version >> 8 == 0xfe { !version } else { version };
-            hello.highest_version = numbers(content.prefixed(1)?).into_iter().max_by_key(newness);
+            hello.highest_version = each_number(content.prefixed(1)?).max_by_key(newness);
         }
         _ => {}
     }
@@ -129,9 +129,13 @@ fn extensions(block: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
 }
 
 fn numbers(list: &[u8]) -> Vec<u16> {
-    let mut numbers: Vec<u16> = list.as_chunks().0.iter().map(|&pair| u16::from_be_bytes(pair)).collect();
-    numbers.retain(|&number| !is_grease(number));
+    let mut numbers = Vec::with_capacity(list.len() / 2);
+    numbers.extend(each_number(list));
     numbers
+}
+
+fn each_number(list: &[u8]) -> impl Iterator<Item = u16> {
+    list.as_chunks().0.iter().map(|&pair| u16::from_be_bytes(pair)).filter(|&number| !is_grease(number))
 }
 
 #[cfg(test)]

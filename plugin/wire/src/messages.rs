@@ -61,7 +61,9 @@ impl Deframer {
         if piece.len() == length {
             body = Some(Cow::Borrowed(kept));
         } else if !kept.is_empty() {
-            self.body.reserve(length.min(MAX_RESERVED).saturating_sub(self.body.len()));
+            // Few sizes let the allocator hand out the block that was just freed, which is still cached.
+            let room = length.min(MAX_RESERVED).next_power_of_two();
+            self.body.reserve(room.saturating_sub(self.body.len()));
             self.body.extend_from_slice(kept);
         }
         let ends = self.passed == length;
