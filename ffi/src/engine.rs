@@ -199,7 +199,7 @@ unsafe fn handshake(certificates: &[leafscore_bytes], sni: &[u8], ja3: &[u8]) ->
         .collect::<Outcome<_>>()?;
     let hello = match ja3 {
         [] => None,
-        _ => Some(ClientHello::from_ja3(&String::from_utf8_lossy(ja3)).ok_or(LEAFSCORE_INVALID_ARGUMENT)?),
+        _ => Some(ClientHello::from_ja3(ja3).ok_or(LEAFSCORE_INVALID_ARGUMENT)?),
     };
     let sni = (!sni.is_empty()).then(|| sni.to_vec());
     let client = (hello.is_some() || sni.is_some()).then(|| ClientHello { sni, ..hello.unwrap_or_default() });

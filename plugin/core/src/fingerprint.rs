@@ -25,8 +25,8 @@ pub fn ja3_hash(string: &str) -> ArrayString<32> {
 
 impl ClientHello {
     /// The part of a hello that its JA3 string tells.
-    pub fn from_ja3(string: &str) -> Option<Self> {
-        let [version, ciphers, extensions, groups, point_formats] = parse_lists(string)?;
+    pub fn from_ja3(string: impl AsRef<[u8]>) -> Option<Self> {
+        let [version, ciphers, extensions, groups, point_formats] = parse_lists(string.as_ref())?;
         let version = Some(*version.first()?);
         Some(Self { version, ciphers, extensions, groups, point_formats, ..Self::default() })
     }
@@ -83,8 +83,8 @@ impl ClientHello {
 
 impl ServerHello {
     /// The part of a hello that its JA3S string tells.
-    pub fn from_ja3s(string: &str) -> Option<Self> {
-        let [version, cipher, extensions] = parse_lists(string)?;
+    pub fn from_ja3s(string: impl AsRef<[u8]>) -> Option<Self> {
+        let [version, cipher, extensions] = parse_lists(string.as_ref())?;
         let version = *version.first()?;
         Some(Self { version, negotiated: version, cipher: *cipher.first()?, extensions })
     }
@@ -96,41 +96,49 @@ impl ServerHello {
 }
 
 fn join_lists(lists: &[&[u16]]) -> String {
-    let mut text = Vec::with_capacity(lists.iter().map(|list| list.len() * 6 + 1).sum::<usize>() + 8);
+    let mut text = vec![0; lists.iter().map(|list| list.len() * 6 + 1).sum::<usize>() + 8];
+    let mut end = 0;
     for list in lists {
         for &value in *list {
-            // Copying all eight bytes and cutting back is much faster than copying a few.
-            let digits =
-                [10_000, 1000, 100, 10, 1].map(|unit| u64::from(b'0') + u64::from(value / unit % 10));
-            let packed = digits.iter().rfold(u64::from(b'-'), |packed, digit| packed << 8 | digit);
-            let zeros = 4 - value.checked_ilog10().unwrap_or(0) as usize;
-            text.extend_from_slice(&(packed >> (8 * zeros)).to_le_bytes());
-            text.truncate(text.len() - 2 - zeros);
+            // All five digits are made side by side in one word, and the leading zeros shifted out.
+            let (high, low) = (u64::from(value / 10_000), u64::from(value % 10_000));
+            let pairs = (low / 100) | (low % 100) << 16;
+            let tens = ((pairs * 103) >> 10) & 0x000f_000f;
+            let digits = high | (tens | (pairs - 10 * tens) << 8) << 8;
+            let zeros = (digits | 1 << 32).trailing_zeros() as usize / 8;
+            let spelled = (digits | u64::from_le_bytes(*b"00000-\0\0")) >> (8 * zeros);
+            text[end..end + 8].copy_from_slice(&spelled.to_le_bytes());
+            end += 6 - zeros;
         }
-        text.pop_if(|last| *last == b'-');
-        text.push(b',');
+        end += usize::from(list.is_empty());
+        text[end - 1] = b',';
     }
-    text.pop();
+    text.truncate(end.saturating_sub(1));
     String::from_utf8(text).unwrap_or_default()
 }
 
-fn parse_lists<const N: usize>(string: &str) -> Option<[Vec<u16>; N]> {
+/// One pass over the bytes, since splitting and parsing text was an eighth of the Suricata plugin's work.
+fn parse_lists<const N: usize>(string: &[u8]) -> Option<[Vec<u16>; N]> {
     let mut lists = std::array::from_fn(|_| Vec::new());
-    let mut parts = string.trim().as_bytes().split(|&byte| byte == b',');
+    let mut rest = Some(string.trim_ascii());
     for list in &mut lists {
-        let part = parts.next()?;
-        list.reserve(part.len().div_ceil(2));
-        // Bytes, since splitting and parsing text took a twelfth of the Suricata plugin's time.
-        for number in part.split_inclusive(|&byte| byte == b'-') {
-            let digits =
-                Some(number.strip_suffix(b"-").unwrap_or(number)).filter(|digits| !digits.is_empty())?;
-            let add = |sum: u16, &digit: &u8| {
-                sum.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)? as u16)
-            };
-            list.extend(Some(digits.iter().try_fold(0, add)?).filter(|&value| !is_grease(value)));
+        let text = rest?;
+        let end = memchr::memchr(b',', text);
+        rest = end.map(|end| &text[end + 1..]);
+        let mut part = &text[..end.unwrap_or(text.len())];
+        *list = Vec::with_capacity(part.len().div_ceil(2));
+        while let [digit @ b'0'..=b'9', ref more @ ..] = *part {
+            let mut number = u32::from(digit - b'0');
+            part = more;
+            while let (&[digit @ b'0'..=b'9', ref more @ ..], ..=0xffff) = (part, number) {
+                (number, part) = (10 * number + u32::from(digit - b'0'), more);
+            }
+            list.extend(Some(u16::try_from(number).ok()?).filter(|&value| !is_grease(value)));
+            part = part.strip_prefix(b"-").unwrap_or(part);
         }
+        part.is_empty().then_some(())?;
     }
-    parts.next().is_none().then_some(lists)
+    rest.is_none().then_some(lists)
 }
 
 fn push_list_hash(ja4: &mut String, list: &[u16], suffix: &[u16]) {
@@ -148,4 +156,20 @@ fn push_list_hash(ja4: &mut String, list: &[u16], suffix: &[u16]) {
     }
     let hash = Sha256::digest(&text[1..]);
     ja4.push_str(const_hex::Buffer::<6>::new().format_slice(&hash[..6]));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_number_is_spelled_and_read_back() {
+        for value in 0..=u16::MAX {
+            let text = join_lists(&[&[value, 7], &[], &[value]]);
+            assert_eq!(text, format!("{value}-7,,{value}"));
+            let kept = Vec::from_iter(Some(value).filter(|&value| !is_grease(value)));
+            assert_eq!(parse_lists(text.as_bytes()), Some([[&kept[..], &[7]].concat(), vec![], kept]));
+        }
+        assert_eq!(["65536", "4294967297", "1--2", "-1", "1x"].map(|text| parse_lists::<1>(text.as_bytes())), [const { None }; 5]);
+    }
 }

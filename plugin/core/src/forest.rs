@@ -102,46 +102,42 @@ impl Forest {
     /// The mean of the leaves, from 0 to [`CERTAIN`].
     pub fn vote(&self, row: &Row) -> u16 {
         let mut sum = 0;
-        self.leaves(row, |value| sum += u64::from(value));
+        self.walk(row, |_, _| {}, |value| sum += u64::from(value));
         (sum * u64::from(CERTAIN) / (255 * self.trees() as u64)) as u16
     }
 
     /// The class that most trees name, and their share from 0 to [`CERTAIN`].
     pub fn elect(&self, row: &Row) -> (u8, u16) {
         let mut votes = [0usize; 256];
-        self.leaves(row, |class| votes[usize::from(class)] += 1);
+        self.walk(row, |_, _| {}, |class| votes[usize::from(class)] += 1);
         let class = (0..=u8::MAX).max_by_key(|&class| votes[usize::from(class)]).unwrap_or(0);
         (class, (votes[usize::from(class)] * usize::from(CERTAIN) / self.trees()) as u16)
     }
 
-    /// Visits every decision of every tree. The changes add up to the leaves less the roots.
+    /// Visits the decisions of every tree that change its value, in no fixed order, and perhaps
+    /// some steps that change nothing. The changes add up to the leaves less the roots.
+    #[inline]
     pub fn trace(&self, row: &Row, mut visit: impl FnMut(Step)) {
-        for &root in &self.roots {
-            let mut place = root;
-            loop {
-                let node = self.nodes[place as usize];
-                let child = node.child(row);
-                if child == place {
-                    break;
-                }
-                visit(Step {
-                    feature: node.feature.into(),
-                    high: child > node.first_child,
-                    change: i32::from(self.nodes[child as usize].value) - i32::from(node.value),
-                });
-                place = child;
-            }
-        }
+        let step = |node: Node, child: u32| {
+            visit(Step {
+                feature: node.feature.into(),
+                high: child > node.first_child,
+                change: i32::from(self.nodes[child as usize].value) - i32::from(node.value),
+            })
+        };
+        self.walk(row, step, |_| {});
     }
 
-    fn leaves(&self, row: &Row, mut visit: impl FnMut(u8)) {
+    #[inline]
+    fn walk(&self, row: &Row, mut step: impl FnMut(Node, u32), mut leaf: impl FnMut(u8)) {
         for roots in self.roots.chunks(LANES) {
-            let mut places = [0; LANES];
-            places[..roots.len()].copy_from_slice(roots);
+            let mut places: [u32; LANES] = std::array::from_fn(|lane| *roots.get(lane).unwrap_or(&0));
             loop {
                 let mut moved = 0;
                 for place in &mut places {
-                    let child = self.nodes[*place as usize].child(row);
+                    let node = self.nodes[*place as usize];
+                    let child = node.child(row);
+                    step(node, child);
                     moved |= child ^ *place;
                     *place = child;
                 }
@@ -149,7 +145,7 @@ impl Forest {
                     break;
                 }
             }
-            places[..roots.len()].iter().for_each(|&leaf| visit(self.nodes[leaf as usize].value));
+            places[..roots.len()].iter().for_each(|&place| leaf(self.nodes[place as usize].value));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a front end saw of one connection's handshake.
 
 use crate::{Flight, Hidden, Target};
+use arrayvec::ArrayVec;
 use std::ops::Range;
 
 /// What carries the handshake.
@@ -159,8 +160,11 @@ impl Chain {
 
 impl<T: AsRef<[u8]>> FromIterator<T> for Chain {
     fn from_iter<I: IntoIterator<Item = T>>(certificates: I) -> Self {
+        let certificates: ArrayVec<T, { Self::MAX_LENGTH }> =
+            certificates.into_iter().take(Self::MAX_LENGTH).collect();
         let mut chain = Self::default();
-        certificates.into_iter().for_each(|certificate| chain.push(certificate.as_ref()));
+        chain.bytes.reserve_exact(certificates.iter().map(|certificate| certificate.as_ref().len()).sum());
+        certificates.iter().for_each(|certificate| chain.push(certificate.as_ref()));
         chain
     }
 }

@@ -21,8 +21,8 @@ const SEPARATOR: u8 = 0;
 #[expect(missing_docs, reason = "the names say it")]
 pub struct Leaf {
     pub sha1: [u8; 20],
-    /// The certificate's features. Those of the connection are missing.
-    pub row: Row,
+    /// `None` once [`crate::Model::lighten`] has found that nothing will read it.
+    pub(crate) row: Option<Box<Row>>,
     pub not_before: Option<i64>,
     pub not_after: Option<i64>,
     pub(crate) phishing_vote: u16,
@@ -50,21 +50,22 @@ impl Leaf {
     }
 
     pub(crate) fn of(der: &[u8], certificate: &Subject<'_>, selection: &Selection) -> Self {
-        let mut row = [MISSING; _];
+        let mut row = Box::new([MISSING; _]);
         selection.extract_certificate(certificate, &mut row);
 
         let common_name = certificate.subject.get(Field::CommonName).map(str::as_bytes);
-        let hosts = || certificate.extensions.dns_names.iter().copied().chain(common_name);
+        let sans = &certificate.extensions.dns_names;
+        let hosts = || sans.iter().copied().chain(common_name.filter(|name| sans.first() != Some(name)));
         let issuer = certificate.issuer.raw;
         let mut names = Vec::with_capacity(issuer.len() + hosts().map(|name| name.len() + 1).sum::<usize>());
         names.extend_from_slice(issuer);
-        for name in hosts().filter(|name| !name.contains(&SEPARATOR)) {
+        for name in hosts().filter(|name| memchr::memchr(SEPARATOR, name).is_none()) {
             names.extend_from_slice(name);
             names.push(SEPARATOR);
         }
         Self {
             sha1: Sha1::digest(der).into(),
-            row,
+            row: Some(row),
             not_before: certificate.not_before,
             not_after: certificate.not_after,
             phishing_vote: 0,
@@ -80,6 +81,11 @@ impl Leaf {
         }
     }
 
+    /// The certificate's features. Those of the connection are missing.
+    pub fn row(&self) -> &Row {
+        self.row.as_deref().unwrap_or(&[MISSING; _])
+    }
+
     /// The certificate's features together with those of one connection.
     pub fn row_in(&self, handshake: &Handshake, time: Option<i64>, selection: &Selection) -> Row {
         self.row_with(
@@ -90,7 +96,7 @@ impl Leaf {
 
     /// The same, where the setting is known.
     pub fn row_with(&self, connection: &Connection<'_>, selection: &Selection) -> Row {
-        let mut row = self.row;
+        let mut row = *self.row();
         selection.extract_connection(connection, &mut row);
         row
     }
@@ -148,6 +154,6 @@ impl Leaf {
 
     /// Bytes held, on the heap too.
     pub fn memory(&self) -> usize {
-        size_of::<Self>() + self.names.len()
+        size_of::<Self>() + self.row.as_deref().map_or(0, size_of_val) + self.names.len()
     }
 }

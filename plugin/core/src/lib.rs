@@ -9,6 +9,7 @@ mod flight;
 pub mod forest;
 mod handshake;
 pub mod host;
+pub mod json;
 mod leaf;
 pub mod lexicon;
 pub mod logged;

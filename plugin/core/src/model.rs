@@ -132,16 +132,21 @@ impl Model {
         let is_plainly_public = self.weighs_issuance() && subject.is_plainly_public();
         let mut leaf =
             Leaf::of(der, &subject, if is_plainly_public { &self.of_public } else { &self.selection });
-        leaf.phishing_vote = self.forests.phishing.vote(&leaf.row);
+        leaf.phishing_vote = self.forests.phishing.vote(leaf.row());
         leaf.is_plainly_public = is_plainly_public;
         if !is_plainly_public {
             leaf.is_unlike_its_issuer =
                 subject.names_public_ca() && !certificate.extensions.has(Extension::AuthorityInfo);
             leaf.is_improvised =
-                self.improvised.as_ref().is_some_and(|forest| forest.vote(&leaf.row) >= IMPROVISED_FROM);
+                self.improvised.as_ref().is_some_and(|forest| forest.vote(leaf.row()) >= IMPROVISED_FROM);
             leaf.maker = maker::of_certificate(certificate);
         }
         leaf
+    }
+
+    /// Frees the features of a plainly public leaf, unless its name will have to be explained.
+    pub fn lighten(&self, leaf: &mut Leaf) {
+        leaf.row.take_if(|_| leaf.is_plainly_public && leaf.phishing_vote < self.thresholds.phishing);
     }
 
     /// Judges a leaf from [`Self::examine`] where neither its server nor its signatures are known.
@@ -217,14 +222,21 @@ impl Model {
 
 /// The reasons whose features raised the trees' values most along the row's paths.
 fn reasons(forest: &Forest, row: &Row) -> ArrayVec<Reason, MAX_REASONS> {
-    let mut weights: [(i32, Reason); Reason::ALL.len()] = std::array::from_fn(|at| (0, Reason::ALL[at]));
-    forest.trace(row, |step| {
-        let reason = features::all()[step.feature].reason;
-        if let Some(reason) = if step.high { Some(reason) } else { reason.when_low() } {
-            weights[reason as usize].0 += step.change;
-        }
+    const NO_REASON: u8 = Reason::ALL.len() as u8;
+    /// Each feature's reason when it is low, and when it is high.
+    static PLACES: LazyLock<[[u8; 2]; 256]> = LazyLock::new(|| {
+        std::array::from_fn(|place| {
+            let high = features::all().get(place).map(|feature| feature.reason);
+            [high.and_then(Reason::when_low), high].map(|reason| reason.map_or(NO_REASON, |reason| reason as u8))
+        })
     });
-    weights.sort_unstable_by_key(|&(weight, reason)| (-weight, reason as usize));
-    let least = (weights[0].0 / MINOR_REASON).max(1);
-    weights.iter().take(MAX_REASONS).filter(|entry| entry.0 >= least).map(|entry| entry.1).collect()
+    let mut weights = [0; NO_REASON as usize + 1];
+    let places = &*PLACES;
+    forest.trace(row, |step| weights[usize::from(places[step.feature][usize::from(step.high)])] += step.change);
+    let weights = &weights[..Reason::ALL.len()];
+    let least = (weights.iter().max().unwrap_or(&0) / MINOR_REASON).max(1);
+    let mut strong: ArrayVec<usize, { Reason::ALL.len() }> =
+        (0..weights.len()).filter(|&at| weights[at] >= least).collect();
+    strong.sort_unstable_by_key(|&at| (-weights[at], at));
+    strong.iter().take(MAX_REASONS).map(|&at| Reason::ALL[at]).collect()
 }

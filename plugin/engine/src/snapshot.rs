@@ -138,11 +138,13 @@ impl Snapshot {
         counters
             .add(Counter::ParseErrors, certificate.as_ref().is_none_or(|parsed| parsed.defects > 0).into());
         let certificate = certificate?;
-        let leaf = self.model.examine(der, &certificate);
+        let mut leaf = self.model.examine(der, &certificate);
+        let leaves = anomaly.map(|anomaly| anomaly.leaves_of(leaf.row()));
+        self.model.lighten(&mut leaf);
         Some(Entry {
             listing: self.lists.examine(chain, &certificate, &leaf.sha1),
             standing: Some(Default::default()),
-            leaves: anomaly.map(|anomaly| anomaly.leaves_of(&leaf.row)),
+            leaves,
             leaf,
         })
     }

@@ -6,7 +6,7 @@ use crate::{
     handles::{Flow, Record},
     runtime::guard,
 };
-use leafscore_core::Verdict;
+use leafscore_core::{Verdict, json::Object};
 use memchr::memmem::Finder;
 use std::{ffi::CStr, sync::LazyLock};
 
@@ -51,8 +51,7 @@ fn event_type(json: &[u8]) -> Option<EventType> {
 
 fn append(record: Record<'_>, verdict: &Verdict) -> Option<()> {
     let mut member = Vec::with_capacity(512);
-    member.extend_from_slice(b"\"leafscore\":");
-    serde_json::to_writer(&mut member, verdict).ok()?;
+    Object::part(&mut member).verdict(verdict);
     member.push(0);
     record.append(CStr::from_bytes_with_nul(&member).ok()?);
     Some(())

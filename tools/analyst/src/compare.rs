@@ -135,7 +135,7 @@ pub fn items<'e>(examples: &'e [Example], model: &Model, embedder: &Embedder) ->
     let everything = Selection::everything();
     let rows: Vec<Row> = chosen
         .iter()
-        .map(|e| Leaf::new(e.der(), &e.certificate(), &model.lexicon, &everything).row)
+        .map(|e| *Leaf::new(e.der(), &e.certificate(), &model.lexicon, &everything).row())
         .collect();
     let names: Vec<[String; 2]> = chosen
         .iter()

@@ -102,7 +102,7 @@ impl Logged {
     /// Extracts the features, and marks those that the log cannot tell as missing.
     pub fn leaf(&self, extract: impl FnOnce(&Certificate<'_>) -> Leaf) -> Leaf {
         let mut leaf = extract(&self.certificate());
-        for (value, feature) in leaf.row.iter_mut().zip(features::all()) {
+        for (value, feature) in leaf.row.iter_mut().flat_map(|row| &mut **row).zip(features::all()) {
             let is_known = match feature.input {
                 Input::Serial => self.serial.is_some(),
                 Input::WholeNames => self.has_whole_names,

@@ -25,6 +25,7 @@ pub struct Element<'a> {
 
 impl<'a> Element<'a> {
     /// The elements inside it.
+    #[inline]
     pub fn children(self) -> Elements<'a> {
         Elements(self.content)
     }
@@ -37,7 +38,7 @@ pub struct Elements<'a>(pub &'a [u8]);
 impl<'a> Iterator for Elements<'a> {
     type Item = Element<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Element<'a>> {
         // The library's header parser is a third of the time of a whole certificate, so it gets
         // only the forms that DER certificates do not use.
@@ -55,12 +56,19 @@ impl<'a> Iterator for Elements<'a> {
 }
 
 impl<'a> Elements<'a> {
-    #[cold]
+    /// Takes the bytes by value, so that the usual path can keep them in registers.
+    #[inline(always)]
     fn next_unusual(&mut self) -> Option<Element<'a>> {
-        let (rest, any) = Any::from_ber(self.0).ok()?;
-        let raw = self.0.split_off(..self.0.len() - rest.len())?;
-        Some(Element { tag: *raw.first()?, content: any.data, raw })
+        let element = read_unusual(self.0)?;
+        self.0 = &self.0[element.raw.len()..];
+        Some(element)
     }
+}
+
+#[cold]
+fn read_unusual(bytes: &[u8]) -> Option<Element<'_>> {
+    let (rest, any) = Any::from_ber(bytes).ok()?;
+    Some(Element { tag: *bytes.first()?, content: any.data, raw: &bytes[..bytes.len() - rest.len()] })
 }
 
 /// The children of the first element in `bytes`.

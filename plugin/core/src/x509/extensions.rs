@@ -52,11 +52,7 @@ impl Extension {
     ];
 
     fn from_oid(oid: &[u8]) -> Self {
-        // The last byte nearly always decides, and spares a call to compare the rest.
-        Self::KNOWN
-            .iter()
-            .find(|known| known.2.last() == oid.last() && known.2 == oid)
-            .map_or(Self::Other, |known| known.0)
+        Self::KNOWN.into_iter().find(|known| known.2 == oid).map_or(Self::Other, |known| known.0)
     }
 }
 

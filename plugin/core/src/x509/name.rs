@@ -43,10 +43,7 @@ impl Field {
     ];
 
     fn from_oid(oid: &[u8]) -> Self {
-        Self::KNOWN
-            .iter()
-            .find(|known| known.2.last() == oid.last() && known.2 == oid)
-            .map_or(Self::Other, |known| known.0)
+        Self::KNOWN.into_iter().find(|known| known.2 == oid).map_or(Self::Other, |known| known.0)
     }
 }
 
@@ -77,19 +74,21 @@ impl<'a> Name<'a> {
         let mut attributes = Vec::with_capacity(8);
         let mut damaged = name.tag != der::SEQUENCE;
         let mut sets = name.children();
-        for (place, pair) in sets.by_ref().flat_map(|set| set.children().enumerate()) {
-            let mut pair = pair.children();
-            match (pair.next(), pair.next()) {
-                (Some(oid), Some(value)) if attributes.len() < MAX_ATTRIBUTES => {
-                    attributes.push(Attribute {
-                        field: Field::from_oid(oid.content),
-                        oid: oid.content,
-                        string_type: value.tag,
-                        value: text(value),
-                        joined: place > 0,
-                    });
+        for set in sets.by_ref() {
+            for (place, pair) in set.children().enumerate() {
+                let mut pair = pair.children();
+                match (pair.next(), pair.next()) {
+                    (Some(oid), Some(value)) if attributes.len() < MAX_ATTRIBUTES => {
+                        attributes.push(Attribute {
+                            field: Field::from_oid(oid.content),
+                            oid: oid.content,
+                            string_type: value.tag,
+                            value: text(value),
+                            joined: place > 0,
+                        });
+                    }
+                    _ => damaged = true,
                 }
-                _ => damaged = true,
             }
         }
         Self { raw: name.raw, attributes, damaged: damaged || !sets.0.is_empty() }
@@ -131,26 +130,37 @@ impl<'a> Name<'a> {
     pub fn values(&self) -> impl Iterator<Item = (Field, &str)> + Clone {
         self.attributes.iter().map(|attribute| (attribute.field, &*attribute.value))
     }
-}
 
-/// Spelled as Suricata spells it: encoded order, no escapes.
-impl fmt::Display for Name<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// As Suricata spells it: encoded order, no escapes.
+    pub fn spelled(&self) -> String {
+        let mut text = String::with_capacity(self.raw.len());
         for (place, attribute) in self.attributes.iter().enumerate() {
             if place > 0 {
-                out.write_str(if attribute.joined { " + " } else { ", " })?;
+                text += if attribute.joined { " + " } else { ", " };
             }
-            let oid = Oid::new(attribute.oid.into());
-            let known = Field::KNOWN.get(attribute.field as usize).map(|known| known.1);
-            match known.or_else(|| oid2abbrev(&oid, oid_registry()).ok()) {
-                Some(label) => out.write_str(label)?,
-                None if attribute.oid.is_empty() => out.write_str("other")?,
-                None => write!(out, "{oid:?}")?,
+            match Field::KNOWN.get(attribute.field as usize) {
+                Some(known) => text += known.1,
+                None => text += &other_label(attribute.oid),
             }
-            out.write_str("=")?;
-            out.write_str(&attribute.value)?;
+            text.push('=');
+            text += &attribute.value;
         }
-        Ok(())
+        text
+    }
+}
+
+fn other_label(oid: &[u8]) -> String {
+    let parsed = Oid::new(oid.into());
+    match oid2abbrev(&parsed, oid_registry()) {
+        Ok(label) => label.into(),
+        Err(_) if oid.is_empty() => "other".into(),
+        Err(_) => format!("{parsed:?}"),
+    }
+}
+
+impl fmt::Display for Name<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.spelled())
     }
 }
 

@@ -1,9 +1,9 @@
 //! Records shaped like Suricata's `tls` event, spelled as Suricata spells them.
 
-use super::{json::Object, memo::Memo};
+use super::memo::Memo;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use leafscore_capture::{Micros, SECOND};
-use leafscore_core::{ClientHello, Handshake, Route, Transport, ja3_hash, x509::Certificate};
+use leafscore_core::{ClientHello, Handshake, Route, Transport, ja3_hash, json::Object, x509::Certificate};
 use sha1::{Digest, Sha1};
 use std::net::{IpAddr, SocketAddr};
 
@@ -33,7 +33,7 @@ impl Formatter {
             });
         }
         self.tls(&mut line.object("tls"), handshake, leaf_sha1);
-        line.value("leafscore", verdict);
+        line.verdict(verdict);
     }
 
     fn tls(&mut self, tls: &mut Object<'_>, handshake: &Handshake, leaf_sha1: Option<[u8; 20]>) {
@@ -44,7 +44,7 @@ impl Formatter {
             });
         }
         if let Some(sni) = handshake.sni() {
-            tls.value("sni", &String::from_utf8_lossy(sni));
+            tls.text("sni", &String::from_utf8_lossy(sni));
         }
         if let Some(hello) = handshake.client.as_ref().filter(|hello| hello.version.is_some()) {
             let ClientHello { version, ciphers, extensions, groups, point_formats, .. } = hello;
@@ -68,8 +68,8 @@ impl Formatter {
 
 /// The members of the `tls` object that come from the certificate.
 pub fn describe(tls: &mut Object<'_>, certificate: &Certificate<'_>) {
-    tls.value("subject", &certificate.subject.to_string());
-    tls.value("issuerdn", &certificate.issuer.to_string());
+    tls.text("subject", &certificate.subject.spelled());
+    tls.text("issuerdn", &certificate.issuer.spelled());
     tls.plain("serial", |out| colon_hex(out, certificate.serial, const_hex::HEX_CHARS_UPPER));
     for (name, time) in [("notbefore", certificate.not_before), ("notafter", certificate.not_after)] {
         if let Some(time) = time.and_then(date_time) {
@@ -98,8 +98,12 @@ pub fn endpoint(line: &mut Object<'_>, [address_name, port_name]: [&str; 2], end
     line.plain(address_name, |out| {
         match endpoint.ip() {
             IpAddr::V4(address) => address.octets().into_iter().for_each(|octet| {
-                out.extend_from_slice(itoa::Buffer::new().format(octet).as_bytes());
-                out.push(b'.');
+                // Copying all four bytes and cutting back is much faster than copying a few.
+                let zeros = usize::from(octet < 100) + usize::from(octet < 10);
+                let [hundreds, tens, ones] = digits(octet.into());
+                let packed = u32::from_le_bytes([hundreds, tens, ones, b'.']) >> (8 * zeros);
+                out.extend_from_slice(&packed.to_le_bytes());
+                out.truncate(out.len() - zeros);
             }),
             // Suricata writes every digit.
             IpAddr::V6(address) => address.segments().into_iter().for_each(|segment| {
@@ -116,7 +120,9 @@ pub fn endpoint(line: &mut Object<'_>, [address_name, port_name]: [&str; 2], end
 
 fn colon_hex(out: &mut Vec<u8>, bytes: &[u8], alphabet: &[u8; 16]) {
     let spell = |&byte: &u8| [alphabet[usize::from(byte >> 4)], alphabet[usize::from(byte & 15)], b':'];
-    out.extend(bytes.iter().flat_map(spell));
+    let start = out.len();
+    out.resize(start + 3 * bytes.len(), 0);
+    out[start..].as_chunks_mut().0.iter_mut().zip(bytes).for_each(|(digits, byte)| *digits = spell(byte));
     out.pop_if(|last| *last == b':');
 }
 
@@ -146,10 +152,12 @@ fn version(tls: &mut Object<'_>, negotiated: Option<u16>) {
 
 /// As `2025-05-17T18:26:24`. The year 9999's last day is beyond `jiff::Timestamp`.
 pub fn date_time(seconds: i64) -> Option<[u8; 19]> {
-    let time = jiff::civil::date(1970, 1, 1)
-        .at(0, 0, 0, 0)
-        .checked_add(jiff::SignedDuration::from_secs(seconds))
-        .ok()?;
+    let time = match jiff::Timestamp::from_second(seconds) {
+        Ok(time) => jiff::tz::Offset::UTC.to_datetime(time),
+        Err(_) => jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0)
+            .checked_add(jiff::SignedDuration::from_secs(seconds))
+            .ok()?,
+    };
     let mut text = *b"0000-00-00T00:00:00";
     text[..4].copy_from_slice(&digits::<4>(time.year().into()));
     for (at, number) in
@@ -161,7 +169,11 @@ pub fn date_time(seconds: i64) -> Option<[u8; 19]> {
 }
 
 fn digits<const N: usize>(number: i64) -> [u8; N] {
-    std::array::from_fn(|at| b'0' + (number.unsigned_abs() / 10u64.pow((N - 1 - at) as u32) % 10) as u8)
+    let (mut digits, mut rest) = ([0; N], number.unsigned_abs() as u32);
+    for digit in digits.iter_mut().rev() {
+        (*digit, rest) = (b'0' + (rest % 10) as u8, rest / 10);
+    }
+    digits
 }
 
 /// Version 1 of the Community ID, with a seed of zero.

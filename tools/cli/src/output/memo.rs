@@ -1,6 +1,6 @@
 //! Keeps the members that many records share, so that each is rendered once.
 
-use super::json::Object;
+use leafscore_core::json::Object;
 use ahash::{AHashMap, RandomState};
 use std::{hash::Hash, ops::Range};
 

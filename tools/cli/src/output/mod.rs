@@ -1,7 +1,6 @@
 //! Results go to standard output, and messages to standard error.
 
 pub mod eve;
-pub mod json;
 mod memo;
 pub mod printer;
 pub mod report;

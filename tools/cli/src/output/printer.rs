@@ -1,6 +1,7 @@
 //! Prints judged connections, through one buffer.
 
-use super::{Format, Judged, eve, json::Object, table};
+use super::{Format, Judged, eve, table};
+use leafscore_core::json::Object;
 use std::io::{self, Write};
 
 const BUFFER: usize = 256 * 1024;

@@ -1,6 +1,7 @@
 //! Rows of named cells as a table, JSON lines or CSV.
 
-use super::{json::safe_json, printable};
+use super::printable;
+use leafscore_core::json::safe_json;
 use serde_json::Value;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 

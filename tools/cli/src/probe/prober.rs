@@ -1,7 +1,8 @@
 //! One probe after another: fetch, judge, print, and list what is confirmed.
 
 use super::Options;
-use crate::output::{self, Format, Judged, json::Object, printable, printer::Printer};
+use crate::output::{self, Format, Judged, printable, printer::Printer};
+use leafscore_core::json::Object;
 use anyhow::{Context, Result};
 use leafscore_core::{Level, Observation, Reason, Target, Verdict};
 use leafscore_engine::Engine;

@@ -28,7 +28,7 @@ pub fn compare(trainer: &Trainer<'_>, model: &Model) -> Table {
     );
     let everything = Selection::everything();
     let row = |example: &&Example| {
-        Leaf::new(example.der(), &example.certificate(), &model.lexicon, &everything).row
+        *Leaf::new(example.der(), &example.certificate(), &model.lexicon, &everything).row()
     };
     let rows = |kinds: &[Kind]| -> Vec<Row> {
         trainer.examples.iter().filter(|example| kinds.contains(&example.kind)).map(row).collect()

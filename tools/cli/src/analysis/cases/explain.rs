@@ -2,7 +2,8 @@
 
 use super::{explore::method_parser, triage};
 use crate::analysis::Source;
-use crate::output::{json::safe_json, printable};
+use crate::output::printable;
+use leafscore_core::json::safe_json;
 use anyhow::{Result, bail};
 use leafscore_analyst::{
     Error, Inventory,

@@ -2,9 +2,9 @@
 
 use crate::output::{
     self,
-    json::safe_json,
     rows::{self, Column, Rows},
 };
+use leafscore_core::json::safe_json;
 use leafscore_analyst::{
     export::{self, Indicators},
     plain_time,

@@ -4,11 +4,11 @@ use super::export;
 use crate::analysis::{Reading, Source};
 use crate::output::{
     self,
-    json::safe_json,
     report,
     rows::{self, Column, Format, Rows},
 };
 use anyhow::Result;
+use leafscore_core::json::safe_json;
 use leafscore_analyst::{
     Inventory,
     collector::Database,

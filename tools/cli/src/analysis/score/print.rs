@@ -2,13 +2,12 @@
 
 use crate::output::{
     self, eve,
-    json::Object,
     rows::{Column, Format, Rows},
     table,
 };
 use leafscore_core::{
     Route, Verdict,
-    verdict::{FIELDS, Value},
+    json::Object,
     x509::Certificate,
 };
 use leafscore_records::{Evidence, Printed, Record, Spelling};
@@ -81,8 +80,8 @@ fn write_eve(line: &mut Object<'_>, path: &Path, record: &Record<'_>, verdict: &
     line.word("event_type", "tls");
     record.client.inspect(|client| eve::endpoint(line, ["src_ip", "src_port"], client));
     record.server.inspect(|server| eve::endpoint(line, ["dest_ip", "dest_port"], server));
-    record.sensor.as_ref().inspect(|sensor| text(line, "host", sensor));
-    text(line, "file", &path.to_string_lossy());
+    record.sensor.as_ref().inspect(|sensor| line.text("host", sensor));
+    line.text("file", &path.to_string_lossy());
     for (name, value, usual) in [("line", record.line, 0), ("count", record.count, 1)] {
         if value != usual {
             line.value(name, &value);
@@ -96,40 +95,23 @@ fn write_eve(line: &mut Object<'_>, path: &Path, record: &Record<'_>, verdict: &
         Evidence::Fields(printed) => describe(&mut tls, printed),
         _ => {}
     }
-    record.id.as_ref().inspect(|id| text(&mut tls, "fingerprint", id));
-    record.sni.as_ref().inspect(|sni| text(&mut tls, "sni", sni));
-    record.ja3.as_ref().inspect(|hash| text(&mut tls.object("ja3"), "hash", hash));
-    record.ja4.as_ref().inspect(|ja4| text(&mut tls, "ja4", ja4));
+    record.id.as_ref().inspect(|id| tls.text("fingerprint", id));
+    record.sni.as_ref().inspect(|sni| tls.text("sni", sni));
+    record.ja3.as_ref().inspect(|hash| tls.object("ja3").text("hash", hash));
+    record.ja4.as_ref().inspect(|ja4| tls.text("ja4", ja4));
     eve::tunnel(&mut tls, &record.route);
     drop(tls);
-    let members = &mut line.object("leafscore");
-    for field in FIELDS {
-        match (field.get)(verdict) {
-            Some(Value::Text(value)) => text(members, field.name, value),
-            Some(Value::Hash(hash)) => members.word(field.name, const_hex::Buffer::<20>::new().format(hash)),
-            Some(value) => members.value(field.name, &value),
-            None => {}
-        }
-    }
-}
-
-/// Most text needs no escapes, which one quick pass over it shows.
-#[inline]
-fn text(object: &mut Object<'_>, name: &str, text: &str) {
-    let is_plain = text.bytes().fold(true, |is_plain, byte| {
-        is_plain & (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\')
-    });
-    if is_plain { object.word(name, text) } else { object.value(name, text) }
+    line.verdict(verdict);
 }
 
 /// With the names as their source spelled them.
 fn describe(tls: &mut Object<'_>, printed: &Printed<'_>) {
-    text(tls, "subject", &printed.subject);
-    text(tls, "issuerdn", &printed.issuer);
+    tls.text("subject", &printed.subject);
+    tls.text("issuerdn", &printed.issuer);
     if printed.spelling != Spelling::Suricata {
         tls.value("spelling", &printed.spelling);
     }
-    printed.serial.as_ref().inspect(|serial| text(tls, "serial", serial));
+    printed.serial.as_ref().inspect(|serial| tls.text("serial", serial));
     for (name, time) in [("notbefore", printed.not_before), ("notafter", printed.not_after)] {
         time.and_then(eve::date_time).inspect(|time| tls.plain(name, |out| out.extend_from_slice(time)));
     }

@@ -1,7 +1,11 @@
 //! JSON that is safe to read on a terminal.
 
+use crate::{
+    Verdict,
+    verdict::{FIELDS, Value, ValueKind},
+};
 use serde::Serialize;
-use serde_json::{Value, ser::Formatter};
+use serde_json::ser::Formatter;
 use std::io::{self, Write};
 
 /// An object that is being written. It puts in the commas, and closes itself when dropped.
@@ -13,16 +17,19 @@ pub struct Object<'a> {
 
 impl<'a> Object<'a> {
     /// An object on a line of its own.
+    #[inline]
     pub fn line(out: &'a mut Vec<u8>) -> Self {
         out.push(b'{');
         Self { out, is_empty: true, end: b"}\n" }
     }
 
     /// Members without braces, to be kept for [`Self::paste`].
+    #[inline]
     pub fn part(out: &'a mut Vec<u8>) -> Self {
         Self { out, is_empty: true, end: b"" }
     }
 
+    /// Adds the members that a [`Self::part`] wrote.
     #[inline]
     pub fn paste(&mut self, part: &[u8]) {
         if !part.is_empty() {
@@ -31,6 +38,7 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// Opens an object inside this one.
     #[inline]
     pub fn object(&mut self, name: &str) -> Object<'_> {
         self.key(name).push(b'{');
@@ -51,7 +59,31 @@ impl<'a> Object<'a> {
         self.plain(name, |out| out.extend_from_slice(word.as_bytes()));
     }
 
-    /// Any value: a number, text from the wire, a verdict.
+    /// Any text. Most needs no escapes, which one quick pass over it shows.
+    #[inline]
+    pub fn text(&mut self, name: &str, text: &str) {
+        if is_plain(text) { self.word(name, text) } else { self.value(name, text) }
+    }
+
+    /// The `leafscore` member of a record.
+    pub fn verdict(&mut self, verdict: &Verdict) {
+        let members = &mut self.object("leafscore");
+        for field in FIELDS {
+            match (field.get)(verdict) {
+                Some(Value::Text(code)) if matches!(field.kind, ValueKind::OneOf(_)) => {
+                    members.word(field.name, code)
+                }
+                Some(Value::Text(text)) => members.text(field.name, text),
+                Some(Value::Hash(hash)) => {
+                    members.word(field.name, const_hex::Buffer::<20>::new().format(hash))
+                }
+                Some(value) => members.value(field.name, &value),
+                None => {}
+            }
+        }
+    }
+
+    /// Any value.
     #[inline]
     pub fn value(&mut self, name: &str, value: &(impl Serialize + ?Sized)) {
         write(self.key(name), value);
@@ -81,6 +113,13 @@ impl Drop for Object<'_> {
     }
 }
 
+/// Without an early exit, so that many bytes are tested at once.
+fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |is_plain, byte| {
+        is_plain & (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\')
+    })
+}
+
 /// Also escapes what JSON lets pass and a terminal would act on or hide.
 struct ForTerminals;
 
@@ -105,7 +144,8 @@ fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     value.serialize(&mut serializer).expect("our values are all JSON, and memory takes any bytes");
 }
 
-pub fn safe_json(value: &Value) -> String {
+/// A whole value as text.
+pub fn safe_json(value: &serde_json::Value) -> String {
     let mut out = Vec::new();
     write(&mut out, value);
     String::from_utf8(out).expect("JSON is UTF-8")
