@@ -170,6 +170,9 @@ mod tests {
             let kept = Vec::from_iter(Some(value).filter(|&value| !is_grease(value)));
             assert_eq!(parse_lists(text.as_bytes()), Some([[&kept[..], &[7]].concat(), vec![], kept]));
         }
-        assert_eq!(["65536", "4294967297", "1--2", "-1", "1x"].map(|text| parse_lists::<1>(text.as_bytes())), [const { None }; 5]);
+        assert_eq!(
+            ["65536", "4294967297", "1--2", "-1", "1x"].map(|text| parse_lists::<1>(text.as_bytes())),
+            [const { None }; 5]
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! The parts of a host name.
 
 use bstr::ByteSlice;
-use std::net::IpAddr;
+use std::{borrow::Cow, net::IpAddr};
 
 /// No DNS name is longer. Longer values are judged by their start.
 const MAX_LENGTH: usize = 253;
@@ -24,16 +24,23 @@ pub enum Suffix {
 
 /// A name in lower case, without its wildcard label and final dot.
 #[derive(Default)]
-pub struct Host(String);
+pub struct Host<'a>(Cow<'a, str>);
 
-impl Host {
+impl<'a> Host<'a> {
     /// From any bytes, such as an SNI or a common name.
-    pub fn new(name: &[u8]) -> Self {
+    pub fn new(name: &'a [u8]) -> Self {
         let name = name.strip_prefix(b"*.").unwrap_or(name);
         let name = name.strip_suffix(b".").unwrap_or(name);
-        let mut name = name[..name.len().min(MAX_LENGTH)].to_str_lossy().into_owned();
-        name.make_ascii_lowercase();
+        let mut name = name[..name.len().min(MAX_LENGTH)].to_str_lossy();
+        if name.bytes().fold(false, |has_capital, byte| has_capital | byte.is_ascii_uppercase()) {
+            name.to_mut().make_ascii_lowercase();
+        }
         Self(name)
+    }
+
+    /// Copies what it borrows.
+    pub fn into_owned(self) -> Host<'static> {
+        Host(self.0.into_owned().into())
     }
 
     /// The name as text.
@@ -53,7 +60,10 @@ impl Host {
         {
             return Suffix::Address;
         }
-        match self.top_label().filter(|_| !self.0.contains(' ')) {
+        match self
+            .top_label()
+            .filter(|_| !self.0.bytes().fold(false, |has_space, byte| has_space | (byte == b' ')))
+        {
             None => Suffix::None,
             Some("com" | "net" | "org") => Suffix::Classic,
             Some(

@@ -2,7 +2,7 @@
 
 use crate::{
     Verdict,
-    verdict::{FIELDS, Value, ValueKind},
+    verdict::{FIELDS, Value, ValueKind, VerdictField},
 };
 use serde::Serialize;
 use serde_json::ser::Formatter;
@@ -46,7 +46,7 @@ impl<'a> Object<'a> {
     }
 
     /// A string that we make, and that needs no escapes.
-    #[inline]
+    #[inline(always)]
     pub fn plain(&mut self, name: &str, write: impl FnOnce(&mut Vec<u8>)) {
         self.key(name).push(b'"');
         write(self.out);
@@ -54,7 +54,7 @@ impl<'a> Object<'a> {
     }
 
     /// A fixed word, or other text that needs no escapes.
-    #[inline]
+    #[inline(always)]
     pub fn word(&mut self, name: &str, word: &str) {
         self.plain(name, |out| out.extend_from_slice(word.as_bytes()));
     }
@@ -68,18 +68,27 @@ impl<'a> Object<'a> {
     /// The `leafscore` member of a record.
     pub fn verdict(&mut self, verdict: &Verdict) {
         let members = &mut self.object("leafscore");
-        for field in FIELDS {
-            match (field.get)(verdict) {
-                Some(Value::Text(code)) if matches!(field.kind, ValueKind::OneOf(_)) => {
-                    members.word(field.name, code)
-                }
-                Some(Value::Text(text)) => members.text(field.name, text),
-                Some(Value::Hash(hash)) => {
-                    members.word(field.name, const_hex::Buffer::<20>::new().format(hash))
-                }
-                Some(value) => members.value(field.name, &value),
-                None => {}
+        // Unrolled, so that each name is a constant and each getter is inlined.
+        macro_rules! each {
+            ($($place:literal)*) => {{
+                const _: () = assert!([$($place),*].len() == FIELDS.len());
+                $(members.field(&FIELDS[$place], verdict);)*
+            }};
+        }
+        each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14)
+    }
+
+    #[inline(always)]
+    fn field(&mut self, field: &VerdictField, verdict: &Verdict) {
+        match (field.get)(verdict) {
+            Some(Value::Text(code)) if matches!(field.kind, ValueKind::OneOf(_)) => {
+                self.word(field.name, code)
             }
+            Some(Value::Text(text)) => self.text(field.name, text),
+            Some(Value::Hash(hash)) => self.word(field.name, const_hex::Buffer::<20>::new().format(hash)),
+            Some(Value::Number(number)) => self.value(field.name, &number),
+            Some(value) => self.value(field.name, &value),
+            None => {}
         }
     }
 
@@ -89,7 +98,7 @@ impl<'a> Object<'a> {
         write(self.key(name), value);
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(&mut self, name: &str) -> &mut Vec<u8> {
         self.separate();
         self.out.push(b'"');
@@ -113,11 +122,16 @@ impl Drop for Object<'_> {
     }
 }
 
-/// Without an early exit, so that many bytes are tested at once.
+/// Tests sixteen bytes at a time. The last sixteen overlap the others.
 fn is_plain(text: &str) -> bool {
-    text.bytes().fold(true, |is_plain, byte| {
-        is_plain & (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\')
-    })
+    let are_plain = |bytes: &[u8]| {
+        let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
+        bytes.iter().fold(true, |so_far, &byte| so_far & is_plain(byte))
+    };
+    match text.as_bytes().last_chunk::<16>() {
+        Some(last) => text.as_bytes().as_chunks().0.iter().chain([last]).all(|chunk| are_plain(chunk)),
+        None => are_plain(text.as_bytes()),
+    }
 }
 
 /// Also escapes what JSON lets pass and a terminal would act on or hide.
@@ -149,4 +163,31 @@ pub fn safe_json(value: &serde_json::Value) -> String {
     let mut out = Vec::new();
     write(&mut out, value);
     String::from_utf8(out).expect("JSON is UTF-8")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_odd_character_is_escaped_wherever_it_stands() {
+        for (odd, escaped) in [
+            ("\"", "\\\""),
+            ("\\", "\\\\"),
+            ("\u{1b}", "\\u001b"),
+            ("\u{7f}", "\\u007f"),
+            ("\u{202e}", "\\u202e"),
+        ] {
+            for (before, after) in
+                (0..40).flat_map(|before| (0..40).map(move |after| ("a".repeat(before), "z".repeat(after))))
+            {
+                let mut out = Vec::new();
+                Object::line(&mut out).text("name", &format!("{before}{odd}{after}"));
+                assert_eq!(
+                    String::from_utf8(out).unwrap(),
+                    format!("{{\"name\":\"{before}{escaped}{after}\"}}\n")
+                );
+            }
+        }
+    }
 }

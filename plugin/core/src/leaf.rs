@@ -6,6 +6,7 @@ use crate::{
     features::{Connection, MISSING, Row, Selection, Subject},
     host,
     lexicon::Lexicon,
+    model::{Explanation, Votes},
     x509::{self, Certificate, Field},
 };
 use sha1::{Digest, Sha1};
@@ -36,8 +37,9 @@ pub struct Leaf {
     pub(crate) maker: Option<&'static str>,
     /// The reasons of the first verdict that had any, and those in words.
     first_findings: OnceLock<Box<(Vec<Reason>, Vec<String>)>>,
-    /// The last vote of the suspect forest, below a hash of the connection's features that led to it.
-    last_vote: AtomicU64,
+    first_explanation: OnceLock<Box<((u64, Votes), Explanation)>>,
+    /// The last votes of two forests, each below the context that led to it.
+    last_votes: [AtomicU64; 2],
     /// The encoded issuer, then the host names.
     names: Box<[u8]>,
     issuer_length: usize,
@@ -75,7 +77,8 @@ impl Leaf {
             is_improvised: false,
             maker: None,
             first_findings: OnceLock::new(),
-            last_vote: AtomicU64::new(u64::MAX),
+            first_explanation: OnceLock::new(),
+            last_votes: [u64::MAX; 2].map(AtomicU64::new),
             names: names.into(),
             issuer_length: issuer.len(),
         }
@@ -124,19 +127,29 @@ impl Leaf {
         findings
     }
 
-    /// Spares the vote when the connection looks to the model as the last one did.
-    pub(crate) fn vote_once(&self, row: &Row, selection: &Selection, vote: impl FnOnce() -> u16) -> u16 {
-        let mix = |hash: u64, place: usize| {
-            (hash.rotate_left(23) ^ u64::from(row[place] as u16)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        };
-        let context = selection.connection_places().fold(1, mix) >> 16;
-        let last = self.last_vote.load(Relaxed);
-        if last >> 16 == context && last != u64::MAX {
+    /// Spares a vote of the suspect or the distinctive forest when the `context` is that of the last.
+    pub(crate) fn vote_once(&self, forest: usize, context: u64, vote: impl FnOnce() -> u16) -> u16 {
+        let last = self.last_votes[forest].load(Relaxed);
+        if last >> 16 == context >> 16 && last != u64::MAX {
             return last as u16;
         }
         let vote = vote();
-        self.last_vote.store(context << 16 | u64::from(vote), Relaxed);
+        self.last_votes[forest].store(context & !0xffff | u64::from(vote), Relaxed);
         vote
+    }
+
+    /// Spares an explanation when the `context` and the votes are those of the first.
+    pub(crate) fn explain_once(
+        &self,
+        case: (u64, Votes),
+        explain: impl FnOnce() -> Explanation,
+    ) -> Explanation {
+        if let Some(first) = self.first_explanation.get().filter(|first| first.0 == case) {
+            return first.1.clone();
+        }
+        let explanation = explain();
+        _ = self.first_explanation.set(Box::new((case, explanation.clone())));
+        explanation
     }
 
     /// Whether a SAN or the common name stands for the host.

@@ -73,14 +73,18 @@ pub struct Tables {
     pub phrases: Vec<(String, Phrase)>,
 }
 
+/// Each word's first byte, and the words.
+type ToolWords = (Vec<u8>, Vec<(String, ToolWord)>);
+
 /// The word tables, laid out for look-up.
 pub struct Lexicon {
     tables: Tables,
     /// A bit for each kind of phrase.
     phrases: AHashMap<u64, u8>,
+    longest_phrase: usize,
     brand_skeletons: AhoCorasick,
     /// By field.
-    tool_words: [Vec<(String, ToolWord)>; Field::Other as usize + 1],
+    tool_words: [ToolWords; Field::Other as usize + 1],
 }
 
 impl Lexicon {
@@ -91,11 +95,13 @@ impl Lexicon {
             return None;
         }
         let mut phrases = AHashMap::new();
-        let mut tool_words: [Vec<_>; _] = Default::default();
+        let mut tool_words: [ToolWords; _] = Default::default();
         for (text, kind) in &tables.phrases {
             *phrases.entry(hash_text(text.as_bytes())).or_default() |= kind.bit();
-            if let Phrase::ToolIn(field, word) = *kind {
-                tool_words[field as usize].push((text.clone(), word));
+            if let (Phrase::ToolIn(field, word), Some(initial)) = (*kind, text.bytes().next()) {
+                let (initials, words) = &mut tool_words[field as usize];
+                initials.push(initial);
+                words.push((text.clone(), word));
             }
         }
         let brands = tables.phrases.iter().filter(|(_, kind)| *kind == Phrase::Brand);
@@ -104,7 +110,8 @@ impl Lexicon {
             .kind(Some(AhoCorasickKind::ContiguousNFA))
             .build(skeletons.filter(|brand| brand.len() >= MIN_EMBEDDED_BRAND))
             .ok()?;
-        Some(Self { tables, phrases, brand_skeletons, tool_words })
+        let longest_phrase = tables.phrases.iter().map(|(text, _)| text.len()).max().unwrap_or(0);
+        Some(Self { tables, phrases, longest_phrase, brand_skeletons, tool_words })
     }
 
     /// The stored form.
@@ -114,7 +121,15 @@ impl Lexicon {
 
     /// Letter case is ignored.
     pub fn is(&self, text: &str, kind: Phrase) -> bool {
-        self.phrases.get(&hash_text(text.as_bytes())).is_some_and(|kinds| kinds & kind.bit() != 0)
+        self.is_any(text, &[kind])
+    }
+
+    /// Likewise for several kinds, at the cost of one.
+    #[inline]
+    pub fn is_any(&self, text: &str, kinds: &[Phrase]) -> bool {
+        let wanted = kinds.iter().fold(0, |bits, kind| bits | kind.bit());
+        text.len() <= self.longest_phrase
+            && self.phrases.get(&hash_text(text.as_bytes())).is_some_and(|known| known & wanted != 0)
     }
 
     /// Whether a value is a tool's word for its field. Any text may follow a coined word, and
@@ -122,13 +137,13 @@ impl Lexicon {
     pub fn tool_word(&self, field: Field, value: &str) -> Option<ToolWord> {
         let first = value.as_bytes().first()?.to_ascii_lowercase();
         let begins = |(text, word): &&(String, ToolWord)| {
-            text.as_bytes().first() == Some(&first)
-                && value.as_bytes().split_at_checked(text.len()).is_some_and(|(start, rest)| {
-                    start.eq_ignore_ascii_case(text.as_bytes())
-                        && (*word >= ToolWord::Coined || !rest.first().is_some_and(u8::is_ascii_alphabetic))
-                })
+            value.as_bytes().split_at_checked(text.len()).is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(text.as_bytes())
+                    && (*word >= ToolWord::Coined || !rest.first().is_some_and(u8::is_ascii_alphabetic))
+            })
         };
-        self.tool_words[field as usize].iter().filter(begins).map(|entry| entry.1).max()
+        let (initials, words) = &self.tool_words[field as usize];
+        memchr::memchr_iter(first, initials).map(|at| &words[at]).filter(begins).map(|entry| entry.1).max()
     }
 
     /// Whether a brand, or a spelling that passes for it, is part of the text.
@@ -150,7 +165,7 @@ impl Lexicon {
     }
 
     /// Higher is more like phishing.
-    pub fn host_score(&self, host: &Host) -> i64 {
+    pub fn host_score(&self, host: &Host<'_>) -> i64 {
         let (mut sum, mut count) = (0i32, 0u32);
         host_grams(host, |gram| {
             sum += i32::from(self.tables.host_weights[usize::from(gram)]);
@@ -185,7 +200,7 @@ pub fn word_bits(word: &[u8]) -> [usize; 3] {
 }
 
 /// Visits a host's places in `host_weights`: one for each run of three, four and five characters.
-pub fn host_grams(host: &Host, mut visit: impl FnMut(u16)) {
+pub fn host_grams(host: &Host<'_>, mut visit: impl FnMut(u16)) {
     let name = host.as_str();
     let mut window = u64::from(b'^');
     for byte in name.strip_prefix("www.").unwrap_or(name).bytes().chain(*b"$") {

@@ -3,7 +3,7 @@
 use crate::{
     Handshake, Leaf, Observation, Reason, Verdict,
     evidence::{Issuance, Setting, judge_certificate, maker},
-    features::{self, Connection, Row, Selection, Subject},
+    features::{self, Connection, MISSING, Row, Selection, Subject},
     forest::{CERTAIN, Forest},
     lexicon::Lexicon,
     verdict::{Label, MALICIOUS_FROM, MAX_REASONS, SUSPICIOUS_FROM},
@@ -11,7 +11,7 @@ use crate::{
 };
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
-use std::sync::LazyLock;
+use std::{cell::LazyCell, sync::LazyLock};
 
 pub use crate::model_file::StoredModel;
 
@@ -21,6 +21,9 @@ const CLEAR_FAMILY: u16 = 7_500;
 pub const IMPROVISED_FROM: u16 = 6_500;
 /// A reason is given when it weighs at least this part of the strongest one.
 const MINOR_REASON: i32 = 8;
+
+/// The reasons, and the family.
+pub(crate) type Explanation = (ArrayVec<Reason, MAX_REASONS>, Option<Label>);
 
 /// One of something for each of a model's forests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -160,9 +163,20 @@ impl Model {
         if leaf.is_plainly_public {
             return Votes { phishing: leaf.phishing_vote, ..Votes::default() };
         }
-        let row = leaf.row_with(connection, &self.selection);
-        let suspect = leaf.vote_once(&row, &self.selection, || self.forests.suspect.vote(&row));
-        self.votes_given(&row, suspect, leaf.phishing_vote)
+        let context = self.context(connection);
+        let row = LazyCell::new(|| leaf.row_with(connection, &self.selection));
+        let suspect = leaf.vote_once(0, context, || self.forests.suspect.vote(&row));
+        let distinctive = || leaf.vote_once(1, context, || self.forests.distinctive.vote(&row));
+        self.votes_given(suspect, distinctive, leaf.phishing_vote)
+    }
+
+    /// A hash of all that the forests see of a connection, beside its certificate.
+    fn context(&self, connection: &Connection<'_>) -> u64 {
+        let mut row = [MISSING; _];
+        self.selection.extract_connection(connection, &mut row);
+        self.selection.connection_places().fold(1, |hash: u64, place| {
+            (hash.rotate_left(23) ^ u64::from(row[place] as u16)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        })
     }
 
     /// Gives the reasons for votes of 50 or more, and the family.
@@ -173,11 +187,13 @@ impl Model {
         votes: Votes,
         verdict: &mut Verdict,
     ) {
-        let row = leaf.row_with(connection, &self.selection);
-        verdict.reasons = reasons(self.deciding(votes).1, &row);
-        // A shape that ordinary software shares names nobody.
-        verdict.family =
-            (votes.score(self.thresholds) >= MALICIOUS_FROM).then(|| self.family(&row)).flatten();
+        (verdict.reasons, verdict.family) = leaf.explain_once((self.context(connection), votes), || {
+            let row = leaf.row_with(connection, &self.selection);
+            // A shape that ordinary software shares names nobody.
+            let family =
+                (votes.score(self.thresholds) >= MALICIOUS_FROM).then(|| self.family(&row)).flatten();
+            (reasons(self.deciding(votes).1, &row), family)
+        });
     }
 
     /// The forests' score for any row of features, before the other evidence.
@@ -194,12 +210,11 @@ impl Model {
         static PLAINLY_PUBLIC: LazyLock<Option<usize>> = LazyLock::new(|| features::find("plainly_public"));
         let is_plainly_public = self.weighs_issuance() && PLAINLY_PUBLIC.is_some_and(|place| row[place] == 1);
         let suspect = if is_plainly_public { 0 } else { self.forests.suspect.vote(row) };
-        self.votes_given(row, suspect, self.forests.phishing.vote(row))
+        self.votes_given(suspect, || self.forests.distinctive.vote(row), self.forests.phishing.vote(row))
     }
 
-    fn votes_given(&self, row: &Row, suspect: u16, phishing: u16) -> Votes {
-        let distinctive =
-            if suspect >= self.thresholds.suspect { self.forests.distinctive.vote(row) } else { 0 };
+    fn votes_given(&self, suspect: u16, distinctive: impl FnOnce() -> u16, phishing: u16) -> Votes {
+        let distinctive = if suspect >= self.thresholds.suspect { distinctive() } else { 0 };
         Votes { suspect, distinctive, phishing }
     }
 
@@ -227,12 +242,14 @@ fn reasons(forest: &Forest, row: &Row) -> ArrayVec<Reason, MAX_REASONS> {
     static PLACES: LazyLock<[[u8; 2]; 256]> = LazyLock::new(|| {
         std::array::from_fn(|place| {
             let high = features::all().get(place).map(|feature| feature.reason);
-            [high.and_then(Reason::when_low), high].map(|reason| reason.map_or(NO_REASON, |reason| reason as u8))
+            [high.and_then(Reason::when_low), high]
+                .map(|reason| reason.map_or(NO_REASON, |reason| reason as u8))
         })
     });
     let mut weights = [0; NO_REASON as usize + 1];
     let places = &*PLACES;
-    forest.trace(row, |step| weights[usize::from(places[step.feature][usize::from(step.high)])] += step.change);
+    forest
+        .trace(row, |step| weights[usize::from(places[step.feature][usize::from(step.high)])] += step.change);
     let weights = &weights[..Reason::ALL.len()];
     let least = (weights.iter().max().unwrap_or(&0) / MINOR_REASON).max(1);
     let mut strong: ArrayVec<usize, { Reason::ALL.len() }> =

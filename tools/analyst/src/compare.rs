@@ -7,7 +7,7 @@ use crate::{
 };
 use leafscore_core::{
     Leaf, Model,
-    features::{self, Extractor, MISSING, Origin, Row, Selection},
+    features::{self, MISSING, Origin, Row, Selection},
     forest::Forest,
 };
 use leafscore_train::{
@@ -98,9 +98,8 @@ fn apply(model: Fitted, rows: &[&[f32]]) -> Result<(Vec<f64>, usize)> {
 }
 
 fn paper_features(origins: &[Origin]) -> Vec<usize> {
-    let is_wanted = |feature: &&features::Feature| {
-        origins.contains(&feature.origin) && matches!(feature.extractor, Extractor::Certificate(_))
-    };
+    let is_wanted =
+        |feature: &&features::Feature| origins.contains(&feature.origin) && feature.input.is_of_certificate();
     (0..features::all().len()).filter(|&place| is_wanted(&features::all()[place])).collect()
 }
 

@@ -102,7 +102,7 @@ impl Example {
 /// A host name for the phishing model.
 #[expect(missing_docs, reason = "the names say it")]
 pub struct LabelledName {
-    pub host: Host,
+    pub host: Host<'static>,
     pub is_phishing: bool,
     /// The registered domain.
     pub group: String,
@@ -170,7 +170,7 @@ impl Corpus {
         let logged = Printed { subject, issuer, ..Printed::default() }.parse();
         let certificate = logged.certificate();
         let name = certificate.subject.get(Field::CommonName)?;
-        let host = Host::new(name.as_bytes());
+        let host = Host::new(name.as_bytes()).into_owned();
         let group = row.group.clone().unwrap_or_else(|| host.split().domain.into());
         if fold(name, 0, SCANNED_FOR_EACH_DRESSED) == 0 {
             let chain = Chain::from_iter([crate::shapes::encode::publicly_issued(&certificate, name)?]);
@@ -258,7 +258,7 @@ fn parse_name(line: &str) -> Option<LabelledName> {
     let panels =
         ["www.", "mail.", "webmail.", "webdisk.", "cpanel.", "cpcontacts.", "cpcalendars.", "autodiscover."];
     let name = panels.iter().find_map(|panel| name.strip_prefix(panel)).unwrap_or(name);
-    let host = Some(Host::new(name.as_bytes())).filter(Host::is_public)?;
+    let host = Some(Host::new(name.as_bytes())).filter(Host::is_public)?.into_owned();
     let group = host.split().domain.to_owned();
     (group != "cloudflaressl.com").then_some(LabelledName { host, is_phishing, group })
 }

@@ -102,7 +102,7 @@ pub fn real_pools(lessons: &[&Lesson], lexicon: &Lexicon) -> Pools {
         .collect()
 }
 
-fn grams(host: &Host) -> Vec<u16> {
+fn grams(host: &Host<'_>) -> Vec<u16> {
     let mut grams = Vec::new();
     lexicon::host_grams(host, |gram| grams.push(gram));
     grams

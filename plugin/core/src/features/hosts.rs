@@ -23,6 +23,6 @@ features! { CERTIFICATE: Certificate, Leafscore, |c|
         c.worst.as_ref().zip(c.worst_host()).map(|(worst, host)| !worst.is_owner_a_brand && c.lexicon.resembles_brand(host.as_str()));
 }
 
-fn count(host: &Host, wanted: u8) -> usize {
+fn count(host: &Host<'_>, wanted: u8) -> usize {
     host.as_str().bytes().filter(|&byte| byte == wanted).count()
 }

@@ -78,8 +78,6 @@ fn is_among(word: &str, list: &[&str]) -> bool {
 }
 
 fn is_placeholder(subject: &Subject<'_>, value: &str) -> bool {
-    [Phrase::Placeholder, Phrase::Unfilled, Phrase::Tutorial]
-        .into_iter()
-        .any(|kind| subject.lexicon.is(value, kind))
+    subject.lexicon.is_any(value, &[Phrase::Placeholder, Phrase::Unfilled, Phrase::Tutorial])
         || junk::is_keyboard_run(value)
 }

@@ -34,7 +34,6 @@ pub struct Feature {
     pub input: Input,
     /// What a verdict says when this feature raised its score.
     pub reason: Reason,
-    pub extractor: Extractor,
 }
 
 /// Where the idea of a feature comes from.
@@ -69,22 +68,43 @@ pub enum Input {
 }
 
 impl Input {
+    /// Whether it is the same in every connection that shows a certificate.
+    pub const fn is_of_certificate(self) -> bool {
+        self as u8 <= Self::Encoding as u8
+    }
+
     /// Whether some log of Zeek or Suricata gives it.
     pub fn is_logged(self) -> bool {
         self != Self::Encoding && self <= Self::Setting
     }
 }
 
-type OfCertificate = fn(&Subject<'_>) -> i16;
-type OfConnection = fn(&Connection<'_>) -> i16;
-
-/// Computes a feature, once for a certificate or anew for each connection.
-#[derive(Clone, Copy)]
-#[expect(missing_docs, reason = "the names say it")]
-pub enum Extractor {
-    Certificate(OfCertificate),
-    Connection(OfConnection),
+/// Features that are declared together, and computed by one function. A pointer to each would cost
+/// a mispredicted branch inside a sensor, where this code is seldom in the processor's caches.
+struct Group {
+    features: &'static [Feature],
+    extractor: Extractor,
 }
+
+/// Is given which of a group's features are wanted, and where their values go.
+#[derive(Clone, Copy)]
+enum Extractor {
+    Certificate(fn(&Subject<'_>, &[bool], &mut [i16])),
+    Connection(fn(&Connection<'_>, &[bool], &mut [i16])),
+}
+
+const GROUPS: [Group; 10] = [
+    imda::CERTIFICATE,
+    imda::CONNECTION,
+    fidelis::CERTIFICATE,
+    fidelis::CONNECTION,
+    structure::CERTIFICATE,
+    words::CERTIFICATE,
+    junk::CERTIFICATE,
+    issuer::CERTIFICATE,
+    hosts::CERTIFICATE,
+    connection::CONNECTION,
+];
 
 /// The input of the features that depend on more than the certificate.
 #[expect(missing_docs, reason = "the names say it")]
@@ -98,21 +118,8 @@ pub struct Connection<'a> {
 
 /// Every feature, in the order of a [`Row`].
 pub fn all() -> &'static [&'static Feature] {
-    static ALL: LazyLock<Vec<&Feature>> = LazyLock::new(|| {
-        let groups = [
-            imda::CERTIFICATE,
-            imda::CONNECTION,
-            fidelis::CERTIFICATE,
-            fidelis::CONNECTION,
-            structure::CERTIFICATE,
-            words::CERTIFICATE,
-            junk::CERTIFICATE,
-            issuer::CERTIFICATE,
-            hosts::CERTIFICATE,
-            connection::CONNECTION,
-        ];
-        groups.into_iter().flatten().collect()
-    });
+    static ALL: LazyLock<Vec<&Feature>> =
+        LazyLock::new(|| GROUPS.iter().flat_map(|group| group.features).collect());
     &ALL
 }
 
@@ -124,24 +131,27 @@ pub fn find(name: &str) -> Option<usize> {
 /// Some of the features. The others cost nothing and stay missing.
 #[derive(Clone, Default)]
 pub struct Selection {
-    certificate: Vec<(u8, OfCertificate)>,
-    connection: Vec<(u8, OfConnection)>,
+    /// By place in [`all`].
+    wanted: Vec<bool>,
+    /// The groups that have any of them, each with the place of its first feature.
+    groups: Vec<(usize, Extractor)>,
+    of_connection: Vec<u8>,
 }
 
 impl Selection {
     /// From places in [`all`].
     pub fn of(places: impl IntoIterator<Item = usize>) -> Self {
-        let mut places: Vec<_> = places.into_iter().collect();
-        places.sort_unstable();
-        places.dedup();
-        let mut selection = Self::default();
-        for place in places {
-            match all()[place].extractor {
-                Extractor::Certificate(extract) => selection.certificate.push((place as u8, extract)),
-                Extractor::Connection(extract) => selection.connection.push((place as u8, extract)),
+        let mut selection = Self { wanted: vec![false; all().len()], ..Self::default() };
+        places.into_iter().for_each(|place| selection.wanted[place] = true);
+        let mut start = 0;
+        for Group { features, extractor } in GROUPS {
+            if selection.wanted[start..][..features.len()].contains(&true) {
+                selection.groups.push((start, extractor));
             }
+            start += features.len();
         }
-        selection
+        let of_connection = selection.places().filter(|&place| !all()[place].input.is_of_certificate());
+        Self { of_connection: of_connection.map(|place| place as u8).collect(), ..selection }
     }
 
     /// All the features.
@@ -149,27 +159,34 @@ impl Selection {
         Self::of(0..all().len())
     }
 
-    /// Their places in [`all`].
+    /// Their places in [`all`]: first those of the certificate.
     pub fn places(&self) -> impl Iterator<Item = usize> {
-        let certificate = self.certificate.iter().map(|entry| entry.0);
-        certificate.chain(self.connection.iter().map(|entry| entry.0)).map(usize::from)
+        [true, false].into_iter().flat_map(move |is_first| {
+            (0..self.wanted.len()).filter(move |&place| {
+                self.wanted[place] && all()[place].input.is_of_certificate() == is_first
+            })
+        })
     }
 
     pub(crate) fn connection_places(&self) -> impl Iterator<Item = usize> {
-        self.connection.iter().map(|entry| entry.0.into())
+        self.of_connection.iter().map(|&place| place.into())
     }
 
     /// Fills in those that depend on the certificate alone.
     pub fn extract_certificate(&self, subject: &Subject<'_>, row: &mut Row) {
-        for &(place, extract) in &self.certificate {
-            row[usize::from(place)] = extract(subject);
+        for &(start, extractor) in &self.groups {
+            if let Extractor::Certificate(extract) = extractor {
+                extract(subject, &self.wanted[start..], &mut row[start..]);
+            }
         }
     }
 
     /// Fills in the others.
     pub fn extract_connection(&self, connection: &Connection<'_>, row: &mut Row) {
-        for &(place, extract) in &self.connection {
-            row[usize::from(place)] = extract(connection);
+        for &(start, extractor) in &self.groups {
+            if let Extractor::Connection(extract) = extractor {
+                extract(connection, &self.wanted[start..], &mut row[start..]);
+            }
         }
     }
 }
@@ -212,14 +229,25 @@ fn category(value: impl AsRef<[u8]>) -> i64 {
 macro_rules! features {
     ($list:ident: $kind:ident, $origin:ident, |$input:ident|
      $($name:ident, $needs:ident, $reason:ident, $meaning:literal => $value:expr;)*) => {
-        pub(super) const $list: &[super::Feature] = &[$(super::Feature {
-            name: stringify!($name),
-            meaning: $meaning,
-            origin: super::Origin::$origin,
-            input: super::Input::$needs,
-            reason: crate::Reason::$reason,
-            extractor: super::Extractor::$kind(|$input| super::IntoValue::into_value($value)),
-        },)*];
+        pub(super) const $list: super::Group = {
+            const FEATURES: &[super::Feature] = &[$(super::Feature {
+                name: stringify!($name),
+                meaning: $meaning,
+                origin: super::Origin::$origin,
+                input: super::Input::$needs,
+                reason: crate::Reason::$reason,
+            },)*];
+            const EXTRACTOR: super::Extractor = super::Extractor::$kind(|$input, wanted, values| {
+                let mut slots = wanted[..FEATURES.len()].iter().zip(&mut values[..FEATURES.len()]);
+                $(if let Some((true, value)) = slots.next() {
+                    *value = super::IntoValue::into_value($value);
+                })*
+            });
+            $(assert!(
+                super::Input::$needs.is_of_certificate() == matches!(EXTRACTOR, super::Extractor::Certificate(_))
+            );)*
+            super::Group { features: FEATURES, extractor: EXTRACTOR }
+        };
     };
 }
 use features;

@@ -18,9 +18,9 @@ pub struct Subject<'a> {
     pub(crate) lexicon: &'a Lexicon,
     pub(crate) self_issued: bool,
     /// The common name, read as a host name.
-    pub(super) common_name: Option<Host>,
+    pub(super) common_name: Option<Host<'a>>,
     /// The first distinct names that the certificate is for, each with its n-gram score.
-    pub(super) hosts: ArrayVec<(Host, i64), SCORED_HOSTS>,
+    pub(super) hosts: ArrayVec<(Host<'a>, i64), SCORED_HOSTS>,
     pub(super) worst: Option<WorstHost>,
 }
 
@@ -57,13 +57,13 @@ impl<'a> Subject<'a> {
     }
 
     /// The most phishing-like host name.
-    pub(crate) fn worst_host(&self) -> Option<&Host> {
+    pub(crate) fn worst_host(&self) -> Option<&Host<'a>> {
         self.worst.as_ref().map(|worst| &self.hosts[worst.place].0)
     }
 
     /// The public names that stand for a certificate in the n-gram model.
-    pub fn scored_hosts(certificate: &Certificate<'_>) -> ArrayVec<Host, SCORED_HOSTS> {
-        let mut hosts = ArrayVec::<Host, SCORED_HOSTS>::new();
+    pub fn scored_hosts(certificate: &'a Certificate<'a>) -> ArrayVec<Host<'a>, SCORED_HOSTS> {
+        let mut hosts = ArrayVec::<Host<'a>, SCORED_HOSTS>::new();
         for name in certificate.host_names().take(2 * SCORED_HOSTS) {
             let host = Host::new(name.strip_prefix(b"www.").unwrap_or(name));
             // A CDN's own name on its customers' certificates says nothing about them.
@@ -80,7 +80,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The common name or, lacking one, the first public SAN.
-    pub(super) fn domain(&self) -> Option<&Host> {
+    pub(super) fn domain(&self) -> Option<&Host<'a>> {
         self.common_name.as_ref().or(self.hosts.first().map(|entry| &entry.0))
     }
 

@@ -328,7 +328,7 @@ fn fingerprints(server: &Server) -> &[String] {
 }
 
 /// The name that the client gave the server or its proxy, if it could be anyone's on the Internet.
-fn public_name(server: &Server) -> Option<Host> {
+fn public_name(server: &Server) -> Option<Host<'_>> {
     let of_tunnel = match server.target.as_ref().map(|target| &target.host) {
         Some(TargetHost::Name(name)) => Some(&**name),
         _ => None,
