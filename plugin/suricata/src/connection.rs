@@ -3,14 +3,16 @@
 use crate::{
     api::{Severity, api, log},
     handles::{Flow, QuicTransaction, TlsTransaction},
-    lua::{self, LuaError, View},
+    lua::{self, LuaError},
     parser::{Stage, parser},
     records::Records,
     runtime::{engine, started},
+    shortcut,
+    view::client_hello,
 };
 use leafscore_core::{
-    Basis, CertificateSize, Chain, ClientHello, Flight, Handshake, Hidden, Observation, Route, ServerHello,
-    Transport, Verdict, verdict::SUSPICIOUS_FROM,
+    Basis, CertificateSize, Chain, Flight, Handshake, Hidden, Observation, Route, Transport, Verdict,
+    verdict::SUSPICIOUS_FROM,
 };
 use leafscore_engine::{Counter, start::has_test_fault};
 use std::{mem, sync::Once};
@@ -90,8 +92,10 @@ impl Connection {
     /// For a record that Suricata writes before the verdict is final. Nothing is learned from it.
     pub fn preview(&self, flow: Flow<'_>) -> Option<Verdict> {
         let handshake = match &self.state {
-            State::Opening => Some(lua::read_tls(flow, None, false, |view| self.handshake(&view)).ok()??)
-                .filter(|handshake| !handshake.chain.is_empty())?,
+            State::Opening => {
+                Some(lua::read_tls(flow, None, false, |view| view.handshake(&self.route)).ok()??)
+                    .filter(|handshake| !handshake.chain.is_empty())?
+            }
             State::InFlight(hellos) => {
                 let mut handshake = Handshake::clone(hellos);
                 self.add_flight(&mut handshake, true);
@@ -147,8 +151,14 @@ impl Connection {
 
     fn read(&self, flow: Flow<'_>, transaction: TlsTransaction<'_>, stage: Stage) -> Handshake {
         let has_errors = transaction.has_errors();
-        let read =
-            lua::read_tls(flow, Some(transaction), engine().reads_hello(), |view| self.handshake(&view));
+        let wants_hellos = engine().reads_hello();
+        let read = match shortcut::read(transaction, wants_hellos) {
+            Some(view) => Ok(Some(view.handshake(&self.route))),
+            None => lua::read_tls(flow, Some(transaction), wants_hellos, |view| {
+                shortcut::compare(transaction, wants_hellos, &view);
+                view.handshake(&self.route)
+            }),
+        };
         let mut handshake = match read {
             Ok(handshake) => handshake.unwrap_or_default(),
             Err(error) => {
@@ -181,23 +191,6 @@ impl Connection {
         }
         handshake
     }
-
-    fn handshake(&self, view: &View<'_>) -> Handshake {
-        let is_tls13 = view.server_version.is_some_and(|version| version.starts_with(b"TLS 1.3"));
-        let server = view.server_version.map(|_| {
-            let hello = view.ja3s.and_then(|ja3s| ServerHello::from_ja3s(str::from_utf8(ja3s).ok()?));
-            let hello = hello.unwrap_or_default();
-            ServerHello { negotiated: if is_tls13 { 0x0304 } else { hello.version }, ..hello }
-        });
-        Handshake {
-            client: view.has_client_hello.then(|| client_hello(view.sni, view.ja3)),
-            server,
-            chain: Chain::from_iter(&view.chain),
-            hidden: (is_tls13 && view.chain.is_empty()).then_some(Hidden::Tls13),
-            route: self.route.clone(),
-            ..Handshake::default()
-        }
-    }
 }
 
 /// The cipher of a full TLS 1.3 handshake. Without JA3 it is unknown, as is the client's ALPN.
@@ -205,11 +198,6 @@ fn flight_cipher(handshake: &Handshake) -> Option<u16> {
     let hello =
         handshake.server.as_ref().filter(|hello| hello.encrypts_certificate() && hello.cipher != 0)?;
     (!hello.extensions.contains(&PRE_SHARED_KEY)).then_some(hello.cipher)
-}
-
-fn client_hello(sni: Option<&[u8]>, ja3: Option<&[u8]>) -> ClientHello {
-    let hello = ja3.and_then(|ja3| ClientHello::from_ja3(str::from_utf8(ja3).ok()?));
-    ClientHello { sni: sni.map(<[u8]>::to_vec), ..hello.unwrap_or_default() }
 }
 
 fn observe<'a>(flow: Flow<'_>, handshake: &'a Handshake) -> Observation<'a> {

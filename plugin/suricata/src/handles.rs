@@ -155,6 +155,11 @@ impl<'a> TlsTransaction<'a> {
         parser().state_begins_with_flow.then(|| unsafe { *self.0.cast::<Option<Flow<'a>>>().as_ptr() })?
     }
 
+    /// Where the parser's state lies.
+    pub fn address(self) -> usize {
+        self.0.as_ptr().expose_provenance()
+    }
+
     /// How far the server has got.
     pub fn stage(self) -> Stage {
         // SAFETY: the transaction is of this protocol.

@@ -12,6 +12,8 @@ mod lua;
 mod parser;
 mod records;
 mod runtime;
+mod shortcut;
+mod view;
 mod watchers;
 
 use api::{Severity, Text, configured, log};

@@ -6,9 +6,8 @@
 use crate::{
     api::{Lua, Opaque, api},
     handles::{Flow, TlsTransaction},
+    view::View,
 };
-use arrayvec::ArrayVec;
-use leafscore_core::Chain;
 use leafscore_engine::start::has_test_fault;
 use std::{
     alloc::{self, Layout},
@@ -67,18 +66,6 @@ pub enum LuaError {
     Call(String),
 }
 
-/// What Suricata knows of a TLS flow. It borrows from the Lua stack.
-pub struct View<'a> {
-    pub has_client_hello: bool,
-    pub sni: Option<&'a [u8]>,
-    pub ja3: Option<&'a [u8]>,
-    /// Such as `TLS 1.3`. This and `ja3s` are read only when there is no chain.
-    pub server_version: Option<&'a [u8]>,
-    pub ja3s: Option<&'a [u8]>,
-    /// From the first certificate that Suricata could parse.
-    pub chain: ArrayVec<&'a [u8], { Chain::MAX_LENGTH }>,
-}
-
 /// `None` for a flow that is not TLS. JA3 needs the transaction, and for a flow with a
 /// certificate it is read only if `wants_hellos`.
 pub fn read_tls<T>(
@@ -98,7 +85,7 @@ pub fn read_tls<T>(
                 has_client_hello: state.text(0).is_some(),
                 sni: state.text(1),
                 ja3: state.text(2),
-                server_version: state.text(3),
+                is_tls13: state.text(3).map(|version| version.starts_with(b"TLS 1.3")),
                 ja3s: state.text(4),
                 chain: (5..results).map_while(|place| state.text(place)).collect(),
             })

@@ -6,7 +6,7 @@ use leafscore_tests::{
     certificates::{benign, malicious},
     net::Capture,
     programs::{Scratch, built, events, json_lines, printed, succeed},
-    tls::{self, Hello},
+    tls::{self, Hello, Server13},
 };
 
 fn two_malicious() -> Scratch {
@@ -88,4 +88,26 @@ fn a_rule_that_would_save_innocent_servers_is_refused_and_sound_ones_load() {
         (alerts(&records), scratch.read("bad.txt").split(|&byte| byte == b'\n').count()),
         (vec![(1, 1)], 2)
     );
+}
+
+#[test]
+fn a_state_of_another_layout_is_read_through_lua_to_the_same_verdicts() {
+    let kinds = |number: usize| {
+        let (name, chain) = (format!("host{number}.example"), [malicious(), benign(), benign()]);
+        let (named, nameless) = (Hello::new(Some(&name)), Hello::new(None));
+        [
+            tls::full(&named, &chain[..1 + number]),
+            tls::full(&nameless, &chain[number..]),
+            tls::tls13(&named, 3000),
+            Server13::SMALL.answering(&nameless),
+            tls::resumed(Some(&name)),
+        ]
+    };
+    let scratch = Scratch::with_capture(&Capture::of((0..3).flat_map(kinds)).bytes);
+    let [(direct, log), (through_lua, faulty_log)] = ["", "layout"].map(|fault| {
+        let (records, log) = scratch.run_faulty_suricata(fault, "");
+        (Vec::from_iter(events(&records, "tls").iter().map(|record| record["leafscore"].clone())), log)
+    });
+    assert_eq!([log, faulty_log].map(|log| log.matches("through its Lua accessors").count()), [0, 1]);
+    assert_eq!((direct.len(), &direct), (15, &through_lua));
 }
