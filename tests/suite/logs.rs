@@ -221,7 +221,7 @@ fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
                 &mut &[sample.as_bytes(), &tail].concat()[..],
                 &mut |_, event| {
                     if let records::Event::Record(record) = event {
-                        verdicts.push(scorer.score(&record).level().code());
+                        verdicts.push(scorer.score(record).level().code());
                     }
                     ControlFlow::Continue(())
                 },

@@ -15,15 +15,15 @@ static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(|| Engine::new(Settings::de
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let (mut traffic, mut scorer, mut reader) =
         (Traffic::default(), Scorer::new(ENGINE.clone()), Reader::default());
-    let visit = &mut |_: &Path, event: Event<'_>| {
+    let visit = &mut |_: &Path, event: &mut Event<'_>| {
         match event {
-            Event::Record(mut record) => {
-                scorer.join(&mut record);
-                let verdict = scorer.score(&record);
+            Event::Record(record) => {
+                scorer.join(record);
+                let verdict = scorer.score(record);
                 assert!(verdict.score.is_some() || verdict.hidden.is_some());
-                traffic.add(&scorer, &record, &verdict);
+                traffic.add(&scorer, record, &verdict);
             }
-            Event::Tunnel(flow, target) => scorer.add_tunnel(flow, target),
+            Event::Tunnel(flow, target) => scorer.add_tunnel(*flow, target.take()),
             Event::BadLine(_, problem) => assert!(!problem.to_string().is_empty()),
             Event::Lacks(columns) => assert!(!columns.is_empty()),
             Event::Idle => {}

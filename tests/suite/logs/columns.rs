@@ -19,9 +19,9 @@ fn read(scorer: &mut Scorer, logs: &[String]) -> (Vec<Record<'static>>, String) 
         let before = records.len();
         let summary = Reader::default().read("-".as_ref(), &mut log.as_bytes(), &mut |_, event| {
             match event {
-                Event::Record(mut record) => {
-                    scorer.join(&mut record);
-                    records.push(record.into_owned());
+                Event::Record(record) => {
+                    scorer.join(record);
+                    records.push(record.clone().into_owned());
                 }
                 Event::BadLine(_, problem) => said += &problem.to_string(),
                 Event::Lacks(columns) => said += &columns.join(" "),

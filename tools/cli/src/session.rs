@@ -54,6 +54,8 @@ impl Options {
 impl<'a> Session<'a> {
     pub fn start(options: &'a Options) -> Result<Self> {
         let engine = Arc::new(engine_options::start(options.engine.settings()?)?);
+        // Freeing its cache, entry by entry, would only delay the exit.
+        std::mem::forget(engine.clone());
         let page = options.report.is_wanted().then(|| (Traffic::default(), Scorer::new(engine.clone())));
         Ok(Self { engine, options, page })
     }

@@ -43,7 +43,7 @@ impl Captures {
                 Item::Secrets(key_log) => _ = tracker.add_secrets(key_log),
             });
             self.pass_on(window, visit)?;
-            proceed(visit(path, Event::Idle))?;
+            proceed(visit(path, &mut Event::Idle))?;
             if outcome? == 0 {
                 return Ok(());
             }
@@ -79,7 +79,7 @@ impl Captures {
             let (file, connection) = first.remove();
             self.waiting_bytes -= connection.handshake.memory();
             self.next = self.next.max(connection.order + 1);
-            proceed(visit(&file, Event::Record(Record::of_connection(&connection))))?;
+            proceed(visit(&file, &mut Event::Record(Record::of_connection(&connection))))?;
         }
         Ok(())
     }

@@ -69,13 +69,13 @@ impl<'c, 's> Chains<'c, 's> {
 
     fn refuse(&mut self, block: &Block, problem: Problem) -> Result<(), ReadError> {
         self.found += usize::from(block.claims_certificate);
-        if block.claims_certificate { (self.sink)(Event::BadLine(block.line, problem)) } else { Ok(()) }
+        if block.claims_certificate { (self.sink)(&mut Event::BadLine(block.line, problem)) } else { Ok(()) }
     }
 
     fn end(&mut self) -> Result<(), ReadError> {
         match std::mem::take(&mut self.chain) {
             chain if chain.is_empty() => Ok(()),
-            chain => (self.sink)(Event::Record(Record::new(self.line, Evidence::Whole(chain)))),
+            chain => (self.sink)(&mut Event::Record(Record::new(self.line, Evidence::Whole(chain)))),
         }
     }
 }
@@ -153,7 +153,7 @@ pub fn read_pem(
     let (mut chains, mut open, mut bytes) = (Chains::new(sink), None::<Block>, Vec::new());
     for line in 1.. {
         if input.buffer().is_empty() {
-            (chains.sink)(Event::Idle)?;
+            (chains.sink)(&mut Event::Idle)?;
         }
         bytes.clear();
         if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {

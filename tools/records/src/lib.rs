@@ -49,16 +49,36 @@ pub enum Event<'a> {
 /// Takes the events of one input, and may stop the reading.
 pub type Visit<'v> = dyn FnMut(Event<'_>) -> ControlFlow<()> + 'v;
 /// Takes events with the input that each came from. It is called in order, though not from one thread.
-pub type VisitAll<'v> = dyn FnMut(&Path, Event<'_>) -> ControlFlow<()> + Send + 'v;
-type Sink<'s> = dyn FnMut(Event<'_>) -> Result<(), ReadError> + Send + 's;
+pub type VisitAll<'v> = dyn FnMut(&Path, &mut Event<'_>) -> ControlFlow<()> + Send + 'v;
+/// Takes events again after their visit, for work that needs no order. Several threads may be in it at
+/// once. Its last argument waits until the calls for all earlier events have returned.
+pub type Afterwards<'a> = dyn Fn(&Path, &[Event<'_>], &dyn Fn()) -> ControlFlow<()> + Sync + 'a;
+type Sink<'s> = dyn FnMut(&mut Event<'_>) -> Result<(), ReadError> + Send + 's;
 
 /// Reads one input after another. Captures that follow each other are read as one.
-#[derive(Default)]
-pub struct Reader {
+pub struct Reader<'r> {
     captures: Captures,
+    chains: log::Spares,
+    afterwards: &'r Afterwards<'r>,
 }
 
-impl Reader {
+impl Default for Reader<'_> {
+    fn default() -> Self {
+        Self::new(&|_, _, _| ControlFlow::Continue(()))
+    }
+}
+
+impl<'r> Reader<'r> {
+    /// One that passes each event on to `afterwards`.
+    pub fn new(afterwards: &'r Afterwards<'r>) -> Self {
+        Self { captures: Captures::default(), chains: log::Spares::default(), afterwards }
+    }
+
+    /// Passes on one event from elsewhere, as if it had been read.
+    pub fn visit(&self, path: &Path, event: &mut Event<'_>, visit: &mut VisitAll<'_>) -> ControlFlow<()> {
+        singly(visit, self.afterwards)(path, event)
+    }
+
     /// Reads a capture, a log or certificates, compressed or not.
     pub fn read(
         &mut self,
@@ -70,26 +90,49 @@ impl Reader {
         if !matches!(content, Content::Capture) {
             self.finish(visit)?;
         }
-        let sink = &mut |event: Event<'_>| proceed(visit(path, event));
+        let afterwards = self.afterwards;
+        let one_by_one =
+            |visit: &mut VisitAll<'_>, event: &mut Event<'_>| proceed(singly(visit, afterwards)(path, event));
         match content {
-            Content::Capture => self.captures.read(path, input, visit)?,
+            Content::Capture => self.captures.read(path, input, &mut singly(visit, afterwards))?,
             Content::Database => return Err(ReadError::Database),
-            Content::Der => certificates::read_der(&mut input, sink)?,
-            Content::Pem { is_bare } => certificates::read_pem(&mut BufReader::new(input), is_bare, sink)?,
-            Content::JsonDocument => return log::read_document(&mut input, sink),
-            Content::Lines(lines) => return log::read_lines(&mut input, lines, sink),
+            Content::Der => certificates::read_der(&mut input, &mut |event| one_by_one(visit, event))?,
+            Content::Pem { is_bare } => {
+                certificates::read_pem(&mut BufReader::new(input), is_bare, &mut |event| {
+                    one_by_one(visit, event)
+                })?
+            }
+            Content::JsonDocument => {
+                return log::read_document(&mut input, &mut |event| one_by_one(visit, event));
+            }
+            Content::Lines(lines) => {
+                let sink = &mut |event: &mut Event<'_>| proceed(visit(path, event));
+                let then = |events: &[Event<'_>], wait: &dyn Fn()| proceed(afterwards(path, events, wait));
+                return log::read_lines(&mut input, lines, &self.chains, sink, then);
+            }
         }
         Ok(Summary::default())
     }
 
     /// Gives the connections that the last capture left unfinished.
     pub fn finish(&mut self, visit: &mut VisitAll<'_>) -> Result<(), ReadError> {
-        self.captures.finish(visit)
+        self.captures.finish(&mut singly(visit, self.afterwards))
     }
 
     /// What the captures held, if packets were lost or none of them gave a connection.
     pub fn packets(&self) -> Option<String> {
         self.captures.account()
+    }
+}
+
+/// For inputs that one thread reads.
+fn singly(
+    visit: &mut VisitAll<'_>,
+    afterwards: &Afterwards<'_>,
+) -> impl FnMut(&Path, &mut Event<'_>) -> ControlFlow<()> {
+    |path, event| {
+        visit(path, event)?;
+        afterwards(path, std::slice::from_ref(event), &|| ())
     }
 }
 

@@ -8,7 +8,8 @@ use crate::{
 use anyhow::{Context, Result};
 use leafscore_analyst::{Inventory, collector::Database};
 use leafscore_records::{
-    Event, Evidence, Other, Problem, ReadError, Reader, Record, Scorer, Visit, follow::Followed,
+    Afterwards, Event, Evidence, Other, Problem, ReadError, Reader, Record, Scorer, Visit, VisitAll,
+    follow::Followed,
 };
 use std::{
     collections::BTreeMap,
@@ -25,7 +26,7 @@ const PROBLEMS_KEPT: usize = 1000;
 const CACHED_CERTIFICATES: usize = 131_072;
 
 /// Takes each record in order, and `None` whenever the input may pause.
-pub type Take<'t> = dyn FnMut(&mut Scorer, &Path, Option<Record<'_>>) -> Result<()> + Send + 't;
+pub type Take<'t> = dyn FnMut(&mut Scorer, &Path, Option<&mut Record<'_>>) -> Result<()> + Send + 't;
 /// Reads the collector's database at a path.
 type ReadDatabase = dyn Fn(&Path, &mut Visit<'_>) -> Result<ControlFlow<()>>;
 
@@ -62,29 +63,39 @@ impl Reading {
 
     /// An error of `take` ends all reading.
     pub fn files(&mut self, paths: &[PathBuf], take: &mut Take<'_>) -> Result<()> {
+        self.files_then(paths, take, &|_, _, _| ControlFlow::Continue(()))
+    }
+
+    /// The same, with more to do for the records that were taken. A break ends all reading.
+    pub fn files_then(
+        &mut self,
+        paths: &[PathBuf],
+        take: &mut Take<'_>,
+        afterwards: &Afterwards<'_>,
+    ) -> Result<()> {
         let mut inputs = Inputs::find_without(paths, self.skip.as_deref())?;
         inputs.put_first(tells_of_later_rows);
-        let (mut reader, mut pass) = (Reader::default(), Pass::new(&mut self.scorer, take));
-        let mut has_database = false;
-        while pass.taken.is_ok()
+        let (mut reader, mut pass) = (Reader::new(afterwards), Pass::new(&mut self.scorer, take));
+        let (mut has_database, mut flow) = (false, ControlFlow::Continue(()));
+        while flow.is_continue()
             && let Some((path, mut file)) = inputs.open_next()
         {
             self.inputs.push(inputs::name(&path).to_string());
             let outcome = match pass.read(&mut reader, &path, &mut file) {
                 Err(ReadError::Database) => {
                     has_database = true;
-                    (self.database)(&path, &mut |event| pass.visit(&path, event)).map(drop)
+                    let visit: &mut VisitAll<'_> = &mut |path, event| pass.visit(path, event);
+                    (self.database)(&path, &mut |mut event| reader.visit(&path, &mut event, visit))
                 }
-                Err(ReadError::Stopped) => Ok(()),
-                outcome => outcome.map_err(Into::into),
+                Err(ReadError::Stopped) => Ok(ControlFlow::Break(())),
+                outcome => outcome.map(ControlFlow::Continue).map_err(Into::into),
             };
-            outcome.unwrap_or_else(|error| inputs.fail(&path, error));
+            flow = outcome.unwrap_or_else(|error| ControlFlow::Continue(inputs.fail(&path, error)));
         }
-        if pass.taken.is_ok() {
-            _ = reader.finish(&mut |path, event| pass.visit(path, event));
-        }
+        let is_through =
+            flow.is_continue() && reader.finish(&mut |path, event| pass.visit(path, event)).is_ok();
         let is_empty = pass.records == 0 && !has_database && pass.failures + inputs.failures == 0;
-        if pass.taken.is_ok() {
+        if is_through {
             pass.sum_up(reader.packets(), is_empty);
         }
         self.records += pass.records;
@@ -109,8 +120,8 @@ impl Reading {
         let mut inventory = Inventory::default();
         self.files(paths, &mut |scorer, _, record| {
             if let Some(record) = record {
-                let verdict = scorer.score(&record);
-                inventory.add(scorer, &record, &verdict);
+                let verdict = scorer.score(record);
+                inventory.add(scorer, record, &verdict);
             }
             Ok(())
         })?;
@@ -172,7 +183,7 @@ impl<'p, 't> Pass<'p, 't> {
 
     fn read(
         &mut self,
-        reader: &mut Reader,
+        reader: &mut Reader<'_>,
         path: &Path,
         input: &mut (dyn Read + Send),
     ) -> Result<(), ReadError> {
@@ -197,23 +208,23 @@ impl<'p, 't> Pass<'p, 't> {
         Ok(())
     }
 
-    fn visit(&mut self, path: &Path, event: Event<'_>) -> ControlFlow<()> {
+    fn visit(&mut self, path: &Path, event: &mut Event<'_>) -> ControlFlow<()> {
         match event {
-            Event::Record(mut record) => {
-                self.scorer.join(&mut record);
+            Event::Record(record) => {
+                self.scorer.join(record);
                 self.records += 1;
                 self.unjoined +=
                     u64::from(matches!(record.evidence, Evidence::Elsewhere) && record.verdict.is_none());
                 self.taken = (self.take)(self.scorer, path, Some(record));
             }
             Event::Idle => self.taken = (self.take)(self.scorer, path, None),
-            Event::Tunnel(flow, target) => self.scorer.add_tunnel(flow, target),
-            Event::BadLine(line, problem) => self.refuse(path, line, &problem),
-            Event::Lacks(columns) if columns == self.lacking => {}
+            Event::Tunnel(flow, target) => self.scorer.add_tunnel(*flow, target.take()),
+            Event::BadLine(line, problem) => self.refuse(path, *line, problem),
+            Event::Lacks(columns) if *columns == self.lacking => {}
             Event::Lacks(columns) => {
                 let (name, list) = (inputs::name(path), columns.join(", "));
                 self.say(format!("{name}: no record has {list}, so the verdicts rest on less"));
-                self.lacking = columns;
+                self.lacking.clone_from(columns);
             }
         }
         if self.taken.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -1,15 +1,15 @@
 //! Keeps the members that many records share, so that each is rendered once.
 
-use leafscore_core::json::Object;
 use ahash::{AHashMap, RandomState};
+use leafscore_core::json::Object;
 use std::{hash::Hash, ops::Range};
 
 /// At `MAX_BYTES` it starts again, which costs each common member one more rendering.
 #[derive(Default)]
 pub struct Memo<const MAX_BYTES: usize> {
-    /// By a hash under two random keys, which no one on the wire can make collide.
-    places: AHashMap<[u64; 2], Range<u32>>,
-    hashers: [RandomState; 2],
+    /// By a hash under a random key, which no one on the wire can make collide.
+    places: AHashMap<u64, Range<u32>>,
+    hasher: RandomState,
     text: Vec<u8>,
 }
 
@@ -20,14 +20,13 @@ impl<const MAX_BYTES: usize> Memo<MAX_BYTES> {
             self.places.clear();
             self.text.clear();
         }
-        let place = self
-            .places
-            .entry(self.hashers.each_ref().map(|hasher| hasher.hash_one(&key)))
-            .or_insert_with(|| {
-                let start = self.text.len() as u32;
-                render(&mut Object::part(&mut self.text));
-                start..self.text.len() as u32
-            });
+        // Growing would copy it to new pages each time.
+        self.text.reserve(MAX_BYTES.saturating_sub(self.text.len()));
+        let place = self.places.entry(self.hasher.hash_one(key)).or_insert_with(|| {
+            let start = self.text.len() as u32;
+            render(&mut Object::part(&mut self.text));
+            start..self.text.len() as u32
+        });
         object.paste(&self.text[place.start as usize..place.end as usize]);
     }
 }

@@ -41,6 +41,8 @@ impl Format {
 }
 
 pub fn message(text: &str) {
+    // Where both streams go to one place, this keeps it out of a line that another thread is writing.
+    let _between_lines = std::io::stdout().lock();
     // With standard error closed there is no one left to tell.
     _ = writeln!(io::stderr(), "leafscore: {}", printable(text));
 }

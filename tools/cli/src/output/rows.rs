@@ -31,9 +31,9 @@ impl Options {
 /// A name, and a width in the table. A column of no width is left out of the table.
 pub type Column = (&'static str, usize);
 
-pub struct Rows {
+pub struct Rows<W = BufWriter<Stdout>> {
     pub format: Format,
-    pub out: BufWriter<Stdout>,
+    pub out: W,
     columns: &'static [Column],
 }
 
@@ -51,6 +51,13 @@ impl Rows {
             Format::Eve => {}
         }
         Ok(rows)
+    }
+}
+
+impl<W: Write> Rows<W> {
+    /// Rows whose header is written elsewhere.
+    pub fn continuing(format: Format, columns: &'static [Column], out: W) -> Self {
+        Self { format, out, columns }
     }
 
     pub fn write(&mut self, cells: &[Value]) -> io::Result<()> {

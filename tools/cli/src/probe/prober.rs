@@ -2,8 +2,8 @@
 
 use super::Options;
 use crate::output::{self, Format, Judged, printable, printer::Printer};
-use leafscore_core::json::Object;
 use anyhow::{Context, Result};
+use leafscore_core::json::Object;
 use leafscore_core::{Level, Observation, Reason, Target, Verdict};
 use leafscore_engine::Engine;
 use leafscore_probe::{Answer, Request, blocklist, fetch};

@@ -218,7 +218,7 @@ fn certificate<'a>(row: &mut Row<'a>, chains: &mut imda::Chains) -> Result<Optio
     };
     // A bare common name, or a placeholder such as "N/A", would be taken for an empty name.
     for (key, name) in [(Key::Subject, &subject), (Key::Issuer, &issuer)] {
-        if !name.is_empty() && !name.contains('=') {
+        if !name.is_empty() && memchr::memchr(b'=', name.as_bytes()).is_none() {
             return Err(Problem::NotAName(key.name(row.columns.dialects), name.to_string()));
         }
     }
@@ -234,7 +234,9 @@ fn certificate<'a>(row: &mut Row<'a>, chains: &mut imda::Chains) -> Result<Optio
         subject,
         issuer,
         // A spreadsheet turns some serial numbers into 1.23E+15.
-        serial: row.text(Key::Serial).filter(|serial| !serial.contains(['.', ',', '+'])),
+        serial: row
+            .text(Key::Serial)
+            .filter(|serial| memchr::memchr3(b'.', b',', b'+', serial.as_bytes()).is_none()),
         not_before: validity.map(|(start, _)| time::seconds(start)),
         not_after: validity.map(|(_, end)| time::seconds(end)),
     })))
@@ -271,8 +273,10 @@ fn why_hidden(row: &mut Row<'_>) -> Result<Hidden, Problem> {
 /// Whether a row without a name is known to have had none, where the row itself tells.
 fn is_nameless(row: &Row<'_>) -> Option<bool> {
     let by_ja4 = || row.peek(Key::Ja4)?.as_bytes().get(3).map(|&mark| mark == b'i');
-    let by_ja3 =
-        || Some(row.peek(Key::Ja3String)?.split(',').nth(2)?.split('-').all(|extension| extension != "0"));
+    let by_ja3 = || {
+        let extensions = row.peek(Key::Ja3String)?.as_bytes().split(|&byte| byte == b',').nth(2)?;
+        Some(extensions.split(|&byte| byte == b'-').all(|extension| extension != b"0"))
+    };
     let missed_hello = row.peek(Key::History).is_some_and(|history| !history.contains('C'))
         || row.is_set(Key::Ja3s) && !row.is_set(Key::Ja3);
     by_ja4().or_else(by_ja3).or(missed_hello.then_some(false))

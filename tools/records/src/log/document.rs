@@ -25,7 +25,7 @@ impl Read for Feed<'_, '_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let pending = &mut *self.1.borrow_mut();
         if pending.visited.is_ok() {
-            pending.visited = pending.tally.add(std::mem::take(&mut pending.batch), &pending.keys);
+            pending.visited = pending.tally.add(&mut std::mem::take(&mut pending.batch), &pending.keys);
         }
         match pending.bytes_since_last_record {
             _ if pending.visited.is_err() => Err(io::ErrorKind::Other.into()),
@@ -55,9 +55,9 @@ pub fn read_document(input: &mut dyn Read, sink: &mut Sink<'_>) -> Result<Summar
         parsed = if error.is_io() { Err(error) } else { names.read(&mut json, emit) };
     }
     drop(json);
-    let Pending { mut tally, batch, keys, visited, .. } = pending.into_inner();
+    let Pending { mut tally, mut batch, keys, visited, .. } = pending.into_inner();
     visited?;
-    tally.add(batch, &keys)?;
+    tally.add(&mut batch, &keys)?;
     parsed?;
     tally.finish()
 }

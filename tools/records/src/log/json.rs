@@ -143,7 +143,7 @@ impl<'e, 'de> Walk<'_, 'e, 'de> {
         Walk { names: self.names, emit: self.emit, row: self.row, member, depth }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set<E>(self, cell: Option<Cell<'de>>) -> Result<Found, E> {
         if let Some(column) = self.member.column {
             self.row.columns.add(column);

@@ -14,19 +14,27 @@ mod tally;
 pub use document::read_document;
 pub use table::Table;
 
-use crate::{ReadError, Sink, Summary};
+use crate::{Event, ReadError, Sink, Summary};
 use blocks::Blocks;
 use bstr::ByteSlice;
 use parser::Parser;
 use std::{
     io::Read,
-    sync::{Mutex, mpsc},
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc,
+    },
     thread,
 };
 use tally::Tally;
 
-/// Records are visited one at a time, which keeps no more than this many parsers busy.
-const MOST_USEFUL_THREADS: usize = 3;
+/// Records are visited one at a time, which keeps no more than this many threads busy.
+const MOST_USEFUL_THREADS: usize = 4;
+
+/// Each thread's parsed chains, kept from one file to the next.
+#[derive(Default)]
+pub struct Spares(Mutex<Vec<imda::Chains>>);
 
 /// A log with a record to a line.
 pub struct Lines {
@@ -66,29 +74,37 @@ impl Layout {
 pub fn read_lines(
     input: &mut (dyn Read + Send),
     lines: Lines,
+    spares: &Spares,
     sink: &mut Sink<'_>,
+    afterwards: impl Fn(&[Event<'_>], &dyn Fn()) -> Result<(), ReadError> + Sync,
 ) -> Result<Summary, ReadError> {
     let Lines { layout, skipped, has_only_returns } = lines;
     let mut tally = Tally::new(sink);
     let (first, turn) = mpsc::sync_channel(1);
     _ = first.send(&mut tally);
-    let source =
-        Mutex::new((Blocks::new(input, skipped + 1, has_only_returns, layout.table.is_csv), layout, turn));
+    let blocks = Blocks::new(input, skipped + 1, has_only_returns, layout.table.is_csv);
+    let source = Mutex::new((blocks, layout, (turn, mpsc::sync_channel::<()>(0).1)));
+    let is_stopped = AtomicBool::new(false);
     let lane = || {
         let (mut buffer, mut cells, mut parser) = (Vec::new(), csv::StringRecord::new(), Parser::default());
-        while let Some(mut source) = source.lock().ok().filter(|source| !source.0.is_over) {
+        parser.chains = spares.0.lock().ok().and_then(|mut spares| spares.pop()).unwrap_or_default();
+        while let Some(mut source) =
+            source.lock().ok().filter(|source| !source.0.is_over && !is_stopped.load(Relaxed))
+        {
             let (pass_on, next_turn) = mpsc::sync_channel(1);
-            let (blocks, layout, turn) = &mut *source;
-            let turn = std::mem::replace(turn, next_turn);
+            // Nothing is sent on this one: it closes when the block is done with.
+            let (_in_hand, until_done) = mpsc::sync_channel(0);
+            let (blocks, layout, turns) = &mut *source;
+            let (turn, earlier) = std::mem::replace(turns, (next_turn, until_done));
             let block = blocks.next(&mut buffer)?;
             let (bytes, mut layout_here) = (&buffer[..block.length], layout.clone());
             if !layout.table.is_csv {
                 layout.skim(bytes);
             }
             // While a pipe is idle, no other thread may wait on it: this one could not then stop the run.
-            let held = (!block.is_flowing).then_some(source);
+            let _held = (!block.is_flowing).then_some(source);
             let text = bytes.to_str_lossy();
-            let batch = parser.parse(&text, &mut cells, &block, &mut layout_here)?;
+            let mut batch = parser.parse(&text, &mut cells, &block, &mut layout_here)?;
             // A thread that stops passes nothing on, which stops the others.
             let Ok(tally) = turn.recv() else { break };
             let names = if layout_here.table.names.is_empty() {
@@ -96,11 +112,14 @@ pub fn read_lines(
             } else {
                 &layout_here.table.names
             };
-            tally
-                .add(batch, names)
-                .inspect_err(|_| held.into_iter().for_each(|mut source| source.0.is_over = true))?;
-            _ = pass_on.send(tally);
+            let wait = || _ = earlier.recv();
+            let outcome = tally.add(&mut batch, names).and_then(|()| {
+                _ = pass_on.send(tally);
+                afterwards(&batch.events, &wait)
+            });
+            outcome.inspect_err(|_| is_stopped.store(true, Relaxed))?;
         }
+        spares.0.lock().into_iter().for_each(|mut spares| spares.push(std::mem::take(&mut parser.chains)));
         Ok::<_, ReadError>(())
     };
     thread::scope(|scope| {

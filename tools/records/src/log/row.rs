@@ -69,7 +69,7 @@ impl<'a> Row<'a> {
     }
 
     /// Takes a value, or the next item of a list. Of most lists only the first item matters.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, column: Column, cell: Cell<'a>) {
         let rank = &mut self.ranks[column.key as usize];
         match column.key {

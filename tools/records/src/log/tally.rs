@@ -20,7 +20,7 @@ impl<'t, 's> Tally<'t, 's> {
     }
 
     /// `names` are the log's keys or columns.
-    pub fn add(&mut self, mut batch: Batch<'_>, names: &[String]) -> Result<(), ReadError> {
+    pub fn add(&mut self, batch: &mut Batch<'_>, names: &[String]) -> Result<(), ReadError> {
         self.columns.keys |= batch.columns.keys;
         self.columns.dialects |= batch.columns.dialects;
         self.wanted |= batch.wanted;
@@ -38,18 +38,18 @@ impl<'t, 's> Tally<'t, 's> {
         if let Some(line) =
             batch.strange_line.filter(|_| !self.summary.passed_over.contains_key(&Other::NotUnderstood))
         {
-            (self.sink)(Event::BadLine(line, Problem::NotUnderstood(names.into())))?;
+            (self.sink)(&mut Event::BadLine(line, Problem::NotUnderstood(names.into())))?;
         }
-        for (why, count) in batch.passed_over {
+        for (&why, count) in &batch.passed_over {
             *self.summary.passed_over.entry(why).or_default() += count;
         }
         let was_patient = self.events < PATIENCE;
         self.events += batch.events.len();
-        batch.events.into_iter().try_for_each(&mut *self.sink)?;
+        batch.events.iter_mut().try_for_each(&mut *self.sink)?;
         if was_patient && self.events >= PATIENCE {
             self.say_what_lacks()?;
         }
-        (self.sink)(Event::Idle)
+        (self.sink)(batch.events.push_mut(Event::Idle))
     }
 
     pub fn finish(mut self) -> Result<Summary, ReadError> {
@@ -62,7 +62,7 @@ impl<'t, 's> Tally<'t, 's> {
     fn say_what_lacks(&mut self) -> Result<(), ReadError> {
         match self.wanted & !self.columns.keys {
             0 => Ok(()),
-            lacking => (self.sink)(Event::Lacks(Key::names(lacking, self.columns.dialects))),
+            lacking => (self.sink)(&mut Event::Lacks(Key::names(lacking, self.columns.dialects))),
         }
     }
 }

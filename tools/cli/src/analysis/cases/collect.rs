@@ -4,7 +4,7 @@ use crate::analysis::{Reading, Source, Take};
 use crate::output;
 use anyhow::{Context, Result, anyhow, bail};
 use leafscore_analyst::collector::{Collector, Database, Entry, Tally};
-use leafscore_records::{Record, Scorer};
+use leafscore_records::{Evidence, Record, Scorer};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::{
     ops::ControlFlow,
@@ -123,8 +123,9 @@ fn read(options: &Options, sender: SyncSender<Entry>, stop: Arc<AtomicBool>) -> 
     let mut stopped_at = None;
     let take: &mut Take<'_> = &mut |scorer, _, record| match record {
         Some(record) => {
-            let verdict = scorer.score(&record);
+            let verdict = scorer.score(record);
             let sensor = record.sensor.clone().or(options.sensor.as_deref().map(Into::into));
+            let record = std::mem::replace(record, Record::new(0, Evidence::Elsewhere));
             sender.send(Entry::new(Record { sensor, ..record }, verdict)).map_err(|_| anyhow!(Stopped))
         }
         None if stop.load(Relaxed) && stopped_at.get_or_insert_with(Instant::now).elapsed() > GRACE => {

@@ -3,7 +3,6 @@
 use super::{explore::method_parser, triage};
 use crate::analysis::Source;
 use crate::output::printable;
-use leafscore_core::json::safe_json;
 use anyhow::{Result, bail};
 use leafscore_analyst::{
     Error, Inventory,
@@ -13,6 +12,7 @@ use leafscore_analyst::{
     triage::{Server, Shown, Sign, Span, Triage, standing},
 };
 use leafscore_core::Verdict;
+use leafscore_core::json::safe_json;
 use serde_json::json;
 use std::{
     io::{self, Write},

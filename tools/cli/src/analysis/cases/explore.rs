@@ -77,8 +77,8 @@ pub fn hunt(options: HuntOptions) -> Result<ExitCode> {
     let mut renewed_at = 0;
     reading.files(&options.source.files, &mut |scorer, _, record| {
         let Some(record) = record else { return Ok(()) };
-        let verdict = scorer.score(&record);
-        census.add(scorer, &record, &verdict)?;
+        let verdict = scorer.score(record);
+        census.add(scorer, record, &verdict)?;
         // The census knows each certificate by its id, so the scorer need not keep them all for ssl.log.
         if census.size() >= renewed_at + MOST_JOINED {
             (*scorer, renewed_at) = (Scorer::new(scorer.engine().clone()), census.size());

@@ -4,11 +4,11 @@ use crate::output::{
     self,
     rows::{self, Column, Rows},
 };
-use leafscore_core::json::safe_json;
 use leafscore_analyst::{
     export::{self, Indicators},
     plain_time,
 };
+use leafscore_core::json::safe_json;
 use serde_json::json;
 use std::{
     collections::HashSet,

@@ -3,12 +3,10 @@
 use super::export;
 use crate::analysis::{Reading, Source};
 use crate::output::{
-    self,
-    report,
+    self, report,
     rows::{self, Column, Format, Rows},
 };
 use anyhow::Result;
-use leafscore_core::json::safe_json;
 use leafscore_analyst::{
     Inventory,
     collector::Database,
@@ -16,6 +14,7 @@ use leafscore_analyst::{
     report::{Coverage, traffic_page},
     triage::{Case, Client, Server, Sign, Triage, standing},
 };
+use leafscore_core::json::safe_json;
 use leafscore_core::{Basis, Level, Verdict};
 use serde_json::{Value, json};
 use std::{
@@ -124,9 +123,9 @@ pub fn read(
     reading.database = Box::new(|path, visit| Ok(Database::open_existing(path)?.read_connections(visit)?));
     reading.files(&source.files, &mut |scorer, _, record| {
         if let Some(record) = record {
-            let verdict = scorer.score(&record);
-            triage.add(&record, &verdict);
-            inventory.as_mut().map(|inventory| inventory.add(scorer, &record, &verdict));
+            let verdict = scorer.score(record);
+            triage.add(record, &verdict);
+            inventory.as_mut().map(|inventory| inventory.add(scorer, record, &verdict));
         }
         Ok(())
     })?;

@@ -2,12 +2,12 @@
 
 mod print;
 
-use super::{Reading, Source};
+use super::{Reading, Source, reading::Take};
 use crate::output::{report, rows};
 use anyhow::Result;
 use leafscore_analyst::report::Traffic;
 use print::Printer;
-use std::{io, process::ExitCode};
+use std::{io, ops::ControlFlow, process::ExitCode};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -31,30 +31,26 @@ pub struct Options {
 
 pub fn run(options: Options) -> Result<ExitCode> {
     let mut reading = Reading::new(&options.source.engine)?;
-    let (mut printer, mut traffic, mut is_closed) =
-        (Printer::new(options.rows.format())?, Traffic::default(), false);
+    let (printer, mut traffic) = (Printer::new(options.rows.format())?, Traffic::default());
     // After `| head` has seen enough, the page is still owed.
-    let mut print =
-        |write: &dyn Fn(&mut Printer) -> io::Result<()>| match (!is_closed).then(|| write(&mut printer)) {
-            Some(Err(error)) if error.kind() == io::ErrorKind::BrokenPipe && options.report.is_wanted() => {
-                is_closed = true;
-                Ok(())
-            }
-            written => written.unwrap_or(Ok(())),
-        };
-    let read = reading.files(&options.source.files, &mut |scorer, path, record| {
-        let Some(record) = record else { return Ok(print(&Printer::flush)?) };
-        let verdict = scorer.score(&record);
+    let is_harmless = |error| error == io::ErrorKind::BrokenPipe && options.report.is_wanted();
+    let judge: &mut Take<'_> = &mut |scorer, _, record| {
+        let Some(record) = record else { return Ok(()) };
+        let verdict = scorer.score(record);
         if options.report.is_wanted() {
-            traffic.add(scorer, &record, &verdict);
+            traffic.add(scorer, record, &verdict);
         }
         let is_left_out = verdict.allowed.is_some() && options.min_score.is_some() && !options.allowed;
-        if verdict.score >= options.min_score && !is_left_out {
-            print(&|printer| printer.print(path, &record, &verdict))?;
-        }
+        record.verdict = (verdict.score >= options.min_score && !is_left_out).then(|| verdict.into());
         Ok(())
+    };
+    let read = reading.files_then(&options.source.files, judge, &|path, events, wait| match printer
+        .print(path, events, wait)
+    {
+        Err(error) if !is_harmless(error) => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
     });
-    print(&Printer::flush)?;
+    printer.finish().or_else(|error| if is_harmless(error.kind()) { Ok(()) } else { Err(error) })?;
     read?;
     // With nothing read, a good page is not replaced by an empty one.
     if reading.records > 0 || reading.failures == 0 {

@@ -5,17 +5,14 @@ use crate::output::{
     rows::{Column, Format, Rows},
     table,
 };
-use leafscore_core::{
-    Route, Verdict,
-    json::Object,
-    x509::Certificate,
-};
-use leafscore_records::{Evidence, Printed, Record, Spelling};
+use leafscore_core::{Route, Verdict, json::Object, x509::Certificate};
+use leafscore_records::{Event, Evidence, Printed, Record, Spelling};
 use serde_json::json;
 use std::{
-    io::{self, Write},
+    io::{self, BufWriter, Stdout, Write},
     net::SocketAddr,
     path::Path,
+    sync::{Mutex, PoisonError},
 };
 
 const COLUMNS: &[Column] = &[
@@ -39,49 +36,66 @@ const COLUMNS: &[Column] = &[
 const TABLE: &[Column] =
     &[("score", 5), ("verdict", 10), ("client", 15), ("server", 21), ("name", 40), ("why", 1)];
 
-const PENDING: usize = 256 * 1024;
+const USUAL_LINE: usize = 1024;
 
+/// Prints the records that have a verdict. Any number of threads may render them.
 pub struct Printer {
-    rows: Rows,
-    /// JSON lines that are not written yet.
-    lines: Vec<u8>,
+    format: Format,
+    /// With the first error, after which nothing is written.
+    out: Mutex<io::Result<BufWriter<Stdout>>>,
 }
 
 impl Printer {
     pub fn new(format: Format) -> io::Result<Self> {
-        Ok(Self {
-            rows: Rows::of(format, if format == Format::Table { TABLE } else { COLUMNS })?,
-            lines: Vec::new(),
+        Ok(Self { format, out: Mutex::new(Ok(Rows::of(format, columns(format))?.out)) })
+    }
+
+    /// Writes after `wait` has returned. The error is the kind of the first that there was.
+    pub fn print(&self, path: &Path, events: &[Event<'_>], wait: &dyn Fn()) -> Result<(), io::ErrorKind> {
+        let (file, text) = (path.to_string_lossy(), Vec::with_capacity(USUAL_LINE * events.len()));
+        let mut rows = Rows::continuing(self.format, columns(self.format), text);
+        let rendered = events.iter().try_for_each(|event| {
+            let Event::Record(record @ Record { verdict: Some(verdict), .. }) = event else { return Ok(()) };
+            match self.format {
+                Format::Table => write_row(&mut rows, record, verdict),
+                Format::Csv => write_csv(&mut rows, &file, record, verdict),
+                Format::Eve => {
+                    write_eve(&mut Object::line(&mut rows.out), &file, record, verdict);
+                    Ok(())
+                }
+            }
+        });
+        wait();
+        let mut state = self.out.lock().unwrap_or_else(PoisonError::into_inner);
+        let out = state.as_mut().map_err(|error| error.kind())?;
+        let written = rendered.and_then(|()| out.write_all(&rows.out)).and_then(|()| match events {
+            [.., Event::Idle] => out.flush(),
+            _ => Ok(()),
+        });
+        written.map_err(|error| {
+            let kind = error.kind();
+            *state = Err(error);
+            kind
         })
     }
 
-    pub fn print(&mut self, path: &Path, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
-        match self.rows.format {
-            Format::Table => write_row(&mut self.rows, record, verdict),
-            Format::Csv => write_csv(&mut self.rows, path, record, verdict),
-            Format::Eve => {
-                write_eve(&mut Object::line(&mut self.lines), path, record, verdict);
-                if self.lines.len() < PENDING { Ok(()) } else { self.flush() }
-            }
-        }
-    }
-
-    pub fn flush(&mut self) -> io::Result<()> {
-        self.rows.out.flush()?;
-        let written = io::stdout().write_all(&self.lines);
-        self.lines.clear();
-        written
+    pub fn finish(self) -> io::Result<()> {
+        self.out.into_inner().unwrap_or_else(PoisonError::into_inner)?.flush()
     }
 }
 
+fn columns(format: Format) -> &'static [Column] {
+    if format == Format::Table { TABLE } else { COLUMNS }
+}
+
 /// It holds all that the record was judged by, so that it can be read again.
-fn write_eve(line: &mut Object<'_>, path: &Path, record: &Record<'_>, verdict: &Verdict) {
+fn write_eve(line: &mut Object<'_>, file: &str, record: &Record<'_>, verdict: &Verdict) {
     record.time.inspect(|&time| eve::timestamp(line, time));
     line.word("event_type", "tls");
     record.client.inspect(|client| eve::endpoint(line, ["src_ip", "src_port"], client));
     record.server.inspect(|server| eve::endpoint(line, ["dest_ip", "dest_port"], server));
     record.sensor.as_ref().inspect(|sensor| line.text("host", sensor));
-    line.text("file", &path.to_string_lossy());
+    line.text("file", file);
     for (name, value, usual) in [("line", record.line, 0), ("count", record.count, 1)] {
         if value != usual {
             line.value(name, &value);
@@ -122,7 +136,7 @@ fn endpoint(endpoint: SocketAddr) -> String {
 }
 
 /// For people: a tunnel shows its target, and each finding has a line of its own.
-fn write_row(rows: &mut Rows, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
+fn write_row(rows: &mut Rows<Vec<u8>>, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
     let server = match &record.route {
         Route::Tunnel(Some(target)) => Some(target.to_string()),
         _ => record.server.map(endpoint),
@@ -145,11 +159,11 @@ fn write_row(rows: &mut Rows, record: &Record<'_>, verdict: &Verdict) -> io::Res
         .try_for_each(|finding| writeln!(rows.out, "{:7}{}", "", output::printable(finding)))
 }
 
-fn write_csv(rows: &mut Rows, path: &Path, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
+fn write_csv(rows: &mut Rows<Vec<u8>>, file: &str, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
     let [subject, issuer] = leafscore_analyst::names(record).unwrap_or_default();
     let time = record.time.and_then(|time| jiff::Timestamp::from_microsecond(time).ok());
     rows.write(&[
-        json!(path.to_string_lossy()),
+        json!(file),
         json!(Some(record.line).filter(|&line| line > 0)),
         json!(time.map(|time| time.to_string())),
         json!(record.client.map(endpoint)),
