@@ -83,10 +83,9 @@ impl<R: Read> CaptureFile<R> {
         };
         let end = *filled + count;
         let mut unread = &buffer[..end];
-        while let Some((rest, item)) = parser.next(unread, *offset)? {
+        while let Some(rest) = parser.next(unread, *offset, &mut visit)? {
             *offset += (unread.len() - rest.len()) as u64;
             unread = rest;
-            item.into_iter().for_each(&mut visit);
         }
         *filled = unread.len();
         buffer.copy_within(end - *filled..end, 0);
@@ -125,12 +124,15 @@ struct Parser {
     skipped_link: Option<UnsupportedLink>,
 }
 
-/// The bytes after a record, and the record if it is of interest.
-type Parsed<'a> = (&'a [u8], Option<Item<'a>>);
-
 impl Parser {
-    /// `None` when the record is not whole yet.
-    fn next<'a>(&mut self, input: &'a [u8], offset: u64) -> Result<Option<Parsed<'a>>, CaptureError> {
+    /// Visits a record if it is of interest, and gives the bytes after it. `None` when it is not whole yet.
+    #[inline]
+    fn next<'a>(
+        &mut self,
+        input: &'a [u8],
+        offset: u64,
+        visit: &mut impl FnMut(Item<'a>),
+    ) -> Result<Option<&'a [u8]>, CaptureError> {
         let damaged = || CaptureError::Damaged(offset);
         match &self.format {
             Format::Pcap(header, link) => {
@@ -145,15 +147,9 @@ impl Parser {
                 let micros =
                     if header.is_nanosecond_precision() { frame.ts_usec / 1000 } else { frame.ts_usec };
                 let time = i64::from(frame.ts_sec) * SECOND + i64::from(micros);
-                Ok(Some((
-                    rest,
-                    Some(Item::Packet(Packet {
-                        time,
-                        link: *link,
-                        bytes: frame.data,
-                        is_cut: frame.origlen > frame.caplen,
-                    })),
-                )))
+                let (bytes, is_cut) = (frame.data, frame.origlen > frame.caplen);
+                visit(Item::Packet(Packet { time, link: *link, bytes, is_cut }));
+                Ok(Some(rest))
             }
             Format::Pcapng => {
                 // The library subtracts the frame's twelve bytes from the length without checking.
@@ -164,24 +160,25 @@ impl Parser {
                 let parse =
                     if self.big_endian { pcap_parser::parse_block_be } else { pcap_parser::parse_block_le };
                 let Some((rest, block)) = whole(parse(input), damaged)? else { return Ok(None) };
-                Ok(Some((rest, self.block(block).ok_or_else(damaged)?)))
+                self.block(block, visit).ok_or_else(damaged)?;
+                Ok(Some(rest))
             }
             Format::Unknown if input.starts_with(&PCAPNG_MAGIC) => {
                 self.format = Format::Pcapng;
-                Ok(Some((input, None)))
+                Ok(Some(input))
             }
             Format::Unknown => {
                 let header = whole(pcap_parser::parse_pcap_header(input), || CaptureError::NotACapture)?;
                 let Some((rest, header)) = header else { return Ok(None) };
                 let link = Link::from_number(header.network.0, header.is_bigendian())?;
                 self.format = Format::Pcap(header, link);
-                Ok(Some((rest, None)))
+                Ok(Some(rest))
             }
         }
     }
 
     /// `None` when the block contradicts those before it.
-    fn block<'a>(&mut self, block: Block<'a>) -> Option<Option<Item<'a>>> {
+    fn block<'a>(&mut self, block: Block<'a>, visit: &mut impl FnMut(Item<'a>)) -> Option<()> {
         let (interface, ticks, bytes, [length, original]) = match block {
             Block::EnhancedPacket(packet) => {
                 let ticks = u64::from(packet.ts_high) << 32 | u64::from(packet.ts_low);
@@ -199,7 +196,7 @@ impl Parser {
             Block::SectionHeader(section) => {
                 self.big_endian = section.big_endian();
                 self.interfaces.clear();
-                return Some(None);
+                return Some(());
             }
             Block::InterfaceDescription(interface) => {
                 self.interfaces.push(Interface {
@@ -212,12 +209,18 @@ impl Parser {
                         interface.if_tsoffset
                     },
                 });
-                return (self.interfaces.len() <= MAX_INTERFACES).then_some(None);
+                return (self.interfaces.len() <= MAX_INTERFACES).then_some(());
             }
             Block::DecryptionSecrets(secrets) if secrets.secrets_type == SecretsType::TlsKeyLog => {
-                return Some(secrets.data.get(..secrets.secrets_len as usize).map(Item::Secrets));
+                secrets
+                    .data
+                    .get(..secrets.secrets_len as usize)
+                    .map(Item::Secrets)
+                    .into_iter()
+                    .for_each(visit);
+                return Some(());
             }
-            _ => return Some(None),
+            _ => return Some(()),
         };
         let interface = self.interfaces.get(interface as usize)?;
         if let Some(ticks) = ticks {
@@ -230,12 +233,10 @@ impl Parser {
         let bytes = bytes.get(..length as usize).unwrap_or(bytes);
         let is_cut = original as usize > bytes.len();
         match interface.link {
-            Ok(link) => Some(Some(Item::Packet(Packet { time: self.latest, link, bytes, is_cut }))),
-            Err(link) => {
-                self.skipped_link.get_or_insert(link);
-                Some(None)
-            }
+            Ok(link) => visit(Item::Packet(Packet { time: self.latest, link, bytes, is_cut })),
+            Err(link) => _ = self.skipped_link.get_or_insert(link),
         }
+        Some(())
     }
 
     /// The library gives an unknown block's type as little-endian in any file.
