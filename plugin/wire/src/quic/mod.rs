@@ -28,6 +28,8 @@ struct CryptoStream {
 pub(crate) struct Datagrams {
     /// The client's side, and the connection ID from which the Initial keys derive.
     origin: Option<(Side, Vec<u8>)>,
+    /// Each side's keys, with the version that they are for.
+    keys: [Option<Box<(u32, InitialKeys)>>; 2],
     streams: [CryptoStream; 2],
     /// The version of the client's last Initial packet.
     version: u32,
@@ -80,7 +82,8 @@ impl Datagrams {
 
     pub fn memory(&self) -> usize {
         let held = self.streams.iter().map(|stream| stream.pieces.memory() + stream.deframer.memory());
-        size_of::<Self>() + size_of_val(&self.flight[..]) + held.sum::<usize>()
+        let keys = self.keys.iter().flatten().count() * size_of::<InitialKeys>();
+        size_of::<Self>() + keys + size_of_val(&self.flight[..]) + held.sum::<usize>()
     }
 
     fn measure(&mut self, packet: &Packet<'_>) {
@@ -99,19 +102,28 @@ impl Datagrams {
         side: Side,
         packet: &Packet<'_>,
     ) -> Option<()> {
-        let open = |id: &[u8], for_server| InitialKeys::derive(packet.version, id, for_server)?.open(packet);
-        let known = self.origin.as_ref().and_then(|(client, id)| open(id, side != *client));
+        let derive = |id: &[u8], for_server| {
+            InitialKeys::derive(packet.version, id, for_server).map(|keys| Box::new((packet.version, keys)))
+        };
+        let known = self.origin.as_ref().and_then(|(client, id)| {
+            let keys = &mut self.keys[side as usize];
+            *keys =
+                keys.take().filter(|keys| keys.0 == packet.version).or_else(|| derive(id, side != *client));
+            keys.as_ref()?.1.open(packet)
+        });
         let payload = match known {
             Some(payload) => payload,
             // The first packet, or the first after a Retry or a version negotiation.
             None => {
-                let payload = open(packet.destination, false)?;
+                let keys = derive(packet.destination, false)?;
+                let payload = keys.1.open(packet)?;
                 if conversation.handshake.client.is_some() && conversation.handshake.server.is_some() {
                     self.is_replaced = true;
                     return None;
                 }
                 self.origin = Some((side, packet.destination.to_vec()));
-                self.streams = Default::default();
+                (self.streams, self.keys) = Default::default();
+                self.keys[side as usize] = Some(keys);
                 payload
             }
         };

@@ -56,6 +56,7 @@ pub fn labels(version: u32) -> [&'static str; 3] {
 }
 
 /// One direction's keys for Initial packets.
+#[derive(Clone)]
 pub struct InitialKeys {
     payload: Aes128Gcm,
     header: aes::Aes128Enc,
