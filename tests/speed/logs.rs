@@ -50,8 +50,12 @@ pub fn score() {
         scratch.write(name, header.to_owned() + &rows.repeat(ROWS_IN_A_FILE / DISTINCT));
         println!("  {name}: {}", run(&scratch, &["score"], name, ROWS / ROWS_IN_A_FILE));
     }
-    let ssl: Vec<_> = (0..ROWS_IN_A_FILE).map(|number| logs::ssl(number * 7919 % DISTINCT)).collect();
-    scratch.write("ssl.log", logs::table(&ssl, '\t'));
+    // In pieces, as logs are joined, since a child starts out with this process's memory.
+    let ssl = |piece: usize| {
+        let rows = (1000 * piece..1000 * (piece + 1)).map(|number| logs::ssl(number * 7919 % DISTINCT));
+        logs::table(&Vec::from_iter(rows), '\t')
+    };
+    scratch.write("ssl.log", (0..ROWS_IN_A_FILE / 1000).map(ssl).collect::<String>());
     println!(
         "  ssl.log, joined: {}",
         run(&scratch, &["score", "x509.log"], "ssl.log", ROWS / ROWS_IN_A_FILE)

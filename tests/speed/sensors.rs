@@ -12,6 +12,9 @@ use std::process::Command;
 
 const CONNECTIONS: usize = 20_000;
 const DISTINCT: usize = 8_000;
+/// What Suricata spends on having any rule for TLS.
+const IDLE_RULE: &str =
+    "alert tls any any -> any any (flow:established,to_client; tls.cert_subject; content:\"never\"; sid:1;)";
 
 type Traffic<'a> = &'a dyn Fn() -> Capture;
 
@@ -113,7 +116,7 @@ fn added(name: &str, scratch: &Scratch, rounds: usize, programs: &[Program<'_>],
 }
 
 pub fn suricata_time() {
-    suricata_plugin(CONNECTIONS, 3);
+    suricata_plugin(CONNECTIONS, 5);
 }
 
 pub fn suricata_instructions() {
@@ -140,19 +143,27 @@ fn suricata_plugin(count: usize, rounds: usize) {
         let run = |capture: &str, has_plugin, rules: &str| {
             with(suricata(&scratch, capture, has_plugin, rules), options)
         };
-        let programs: [Program<'_>; 3] =
-            [&|capture| run(capture, false, ""), &|capture| run(capture, true, &ours), &|capture| {
-                run(capture, false, theirs.as_deref().unwrap_or_default())
-            }];
+        let programs: [Program<'_>; 4] = [
+            &|capture| run(capture, false, ""),
+            &|capture| run(capture, true, &ours),
+            &|capture| run(capture, false, IDLE_RULE),
+            &|capture| run(capture, false, theirs.as_deref().unwrap_or_default()),
+        ];
         // Loading ET's rules takes long under valgrind.
         let is_compared = name == "TLS 1.2" || rounds > 0 && options.is_empty() && name != "bulk";
-        let programs = &programs[..2 + usize::from(theirs.is_some() && is_compared)];
-        added(name, &scratch, rounds, programs, &["the plugin and its rules", "ET's certificate rules"]);
+        let programs = &programs[..3 + usize::from(theirs.is_some() && is_compared)];
+        added(
+            name,
+            &scratch,
+            rounds,
+            programs,
+            &["the plugin and its rules", "one idle rule", "ET's certificate rules"],
+        );
     }
 }
 
 pub fn zeek_time() {
-    zeek_plugin(CONNECTIONS / 4, 3);
+    zeek_plugin(CONNECTIONS / 4, 7);
 }
 
 pub fn zeek_instructions() {
