@@ -71,7 +71,7 @@ impl<'a> Object<'a> {
         // Unrolled, so that each name is a constant and each getter is inlined.
         macro_rules! each {
             ($($place:literal)*) => {{
-                const _: () = assert!([$($place),*].len() == FIELDS.len());
+                const _: () = assert!([$($place),*].len() == FIELDS.len(), "list the place of each field");
                 $(members.field(&FIELDS[$place], verdict);)*
             }};
         }

@@ -155,7 +155,10 @@ impl Connection {
         let read = match shortcut::read(transaction, wants_hellos) {
             Some(view) => Ok(Some(view.handshake(&self.route))),
             None => lua::read_tls(flow, Some(transaction), wants_hellos, |view| {
-                shortcut::compare(transaction, wants_hellos, &view);
+                // After an error, the parser may hold a chain that Lua does not show.
+                if !has_errors {
+                    shortcut::compare(transaction, wants_hellos, &view);
+                }
                 view.handshake(&self.route)
             }),
         };

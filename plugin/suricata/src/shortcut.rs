@@ -22,6 +22,7 @@ use std::{
     },
 };
 
+const SLOWER: &str = "this Suricata's TLS state is read through its Lua accessors, which is slower";
 /// The two sides lie within so many bytes of the state's start.
 const SEARCHED: usize = 1024;
 /// Longer certificates are left to Lua.
@@ -104,10 +105,7 @@ pub fn compare(transaction: TlsTransaction<'_>, wants_hellos: bool, theirs: &Vie
     match offset.map(|offset| offset + if has_test_fault("layout") { 8 } else { 0 }).filter(agrees) {
         Some(offset) if *SIDES.get_or_init(|| offset) == offset => proof.store(true, Relaxed),
         _ if IS_REFUTED.swap(true, Relaxed) => {}
-        _ => log(
-            Severity::Notice,
-            "this Suricata's TLS state is read through its Lua accessors, which is slower",
-        ),
+        _ => log(Severity::Notice, SLOWER),
     }
 }
 

@@ -90,7 +90,10 @@ impl Reading {
                 Err(ReadError::Stopped) => Ok(ControlFlow::Break(())),
                 outcome => outcome.map(ControlFlow::Continue).map_err(Into::into),
             };
-            flow = outcome.unwrap_or_else(|error| ControlFlow::Continue(inputs.fail(&path, error)));
+            flow = outcome.unwrap_or_else(|error| {
+                inputs.fail(&path, error);
+                ControlFlow::Continue(())
+            });
         }
         let is_through =
             flow.is_continue() && reader.finish(&mut |path, event| pass.visit(path, event)).is_ok();
