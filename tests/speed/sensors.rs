@@ -12,7 +12,7 @@ use std::process::Command;
 
 const CONNECTIONS: usize = 20_000;
 const DISTINCT: usize = 8_000;
-/// What Suricata spends on having any rule for TLS.
+/// A control: it costs next to nothing, and so shows the noise.
 const IDLE_RULE: &str =
     "alert tls any any -> any any (flow:established,to_client; tls.cert_subject; content:\"never\"; sid:1;)";
 

@@ -61,7 +61,7 @@ proptest! {
         let record = Hello { ciphers: ciphers.clone(), extensions, ..Hello::new(None) }.record();
         let hello = crate::handshake(&vec![(Side::A, record)]).client.unwrap();
         prop_assert_eq!((&hello.ciphers, &hello.extensions), (&ciphers, &types));
-        prop_assert_eq!(ClientHello::from_ja3(&hello.ja3()), Some(hello));
+        prop_assert_eq!(ClientHello::from_ja3(hello.ja3()), Some(hello));
     }
 
     #[test]

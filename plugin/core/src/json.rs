@@ -129,7 +129,12 @@ fn is_plain(text: &str) -> bool {
         bytes.iter().fold(true, |so_far, &byte| so_far & is_plain(byte))
     };
     match text.as_bytes().last_chunk::<16>() {
-        Some(last) => text.as_bytes().as_chunks().0.iter().chain([last]).all(|chunk| are_plain(chunk)),
+        Some(last) => text
+            .as_bytes()
+            .as_chunks::<16>()
+            .0
+            .iter()
+            .fold(are_plain(last), |so_far, chunk| so_far & are_plain(chunk)),
         None => are_plain(text.as_bytes()),
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::{Event, Evidence, MAX_LINE, Problem, ReadError, Record, Sink};
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
+use bstr::ByteSlice;
 use leafscore_core::{
     Chain,
     x509::{
@@ -159,7 +160,14 @@ pub fn read_pem(
         if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
             break;
         }
-        let text = String::from_utf8_lossy(&bytes);
+        let text = bytes.to_str_lossy();
+        // Nearly every line is base64 alone, and needs none of the cleaning below.
+        if let Some(block) = open.as_mut().filter(|block| !is_bare && block.base64.len() < MAX_LINE)
+            && is_base64(text.trim_ascii_end())
+        {
+            block.base64 += text.trim_ascii_end();
+            continue;
+        }
         // Splitting at the dashes also reads a block that was pasted onto one line.
         for piece in text.split("-----").flat_map(|piece| piece.split('\r')) {
             let block = |claims_certificate| Block { line, claims_certificate, base64: String::new() };
@@ -197,6 +205,11 @@ pub fn read_pem(
         None => {}
     }
     if chains.found == 0 { Err(ReadError::NoCertificate) } else { Ok(()) }
+}
+
+fn is_base64(text: &str) -> bool {
+    text.bytes()
+        .fold(true, |so_far, byte| so_far & (byte.is_ascii_alphanumeric() | (byte == b'+') | (byte == b'/')))
 }
 
 /// A chain as logs hold it.
