@@ -7,7 +7,7 @@ use leafscore_tests::{
     certificates::{benign, malicious, pem},
     logs,
     net::{Capture, Flow},
-    programs::{Background, Scratch, eventually, json_lines, succeed, text},
+    programs::{Background, Scratch, built, eventually, json_lines, succeed, text},
     tls,
 };
 use std::{
@@ -104,6 +104,30 @@ fn a_page_is_written_after_the_output_is_closed_and_not_from_nothing() {
     assert!(text(&page).contains("eve.json"));
     assert!(!super::attempt(&scratch, &["missing.json", "--report", "page.html"]).2);
     assert!(scratch.read("page.html") == page);
+}
+
+#[test]
+fn a_log_of_many_blocks_comes_out_in_order_and_no_message_splits_a_row() {
+    let (scratch, rows) = (Scratch::default(), log("", logs::eve));
+    let piece = rows.repeat(50) + "not a record\n";
+    scratch.write("eve.json", piece.repeat(20));
+    assert!(piece.len() > 32 * 1024, "the log must have more blocks than there are threads");
+    let mut both = scratch.command("sh");
+    both.args(["-c", "\"$0\" score eve.json 2>&1"]).arg(built("leafscore"));
+    let printed = text(&both.output().unwrap().stdout);
+    let (messages, records): (Vec<_>, Vec<_>) =
+        printed.lines().partition(|line| line.starts_with("leafscore: "));
+    assert_eq!(
+        messages
+            .iter()
+            .filter(|message| message.contains("eve.json:") && !message.contains("no record"))
+            .count(),
+        20
+    );
+    let numbers =
+        records.iter().map(|line| json_lines(format!("{line}\n").as_bytes())[0]["line"].as_u64().unwrap());
+    let each = piece.lines().count() as u64;
+    assert!(numbers.eq((1..=20 * each).filter(|number| number % each != 0)));
 }
 
 #[test]
