@@ -1,4 +1,5 @@
 //! Reads a flow through the accessors that Suricata offers to Lua, its one stable way in.
+//! [`crate::shortcut`] is held to what they give.
 //!
 //! Each thread has a private Lua state; no Lua rule is involved. A Lua error is a `longjmp`, so
 //! every accessor runs under `lua_pcallk`, with no Rust frame in between.
