@@ -78,6 +78,7 @@ impl Reading {
         let (mut reader, mut pass) = (Reader::new(afterwards), Pass::new(&mut self.scorer, take));
         let (mut has_database, mut flow) = (false, ControlFlow::Continue(()));
         while flow.is_continue()
+            && pass.taken.is_ok()
             && let Some((path, mut file)) = inputs.open_next()
         {
             self.inputs.push(inputs::name(&path).to_string());
@@ -95,8 +96,9 @@ impl Reading {
                 ControlFlow::Continue(())
             });
         }
-        let is_through =
-            flow.is_continue() && reader.finish(&mut |path, event| pass.visit(path, event)).is_ok();
+        let is_through = flow.is_continue()
+            && pass.taken.is_ok()
+            && reader.finish(&mut |path, event| pass.visit(path, event)).is_ok();
         let is_empty = pass.records == 0 && !has_database && pass.failures + inputs.failures == 0;
         if is_through {
             pass.sum_up(reader.packets(), is_empty);

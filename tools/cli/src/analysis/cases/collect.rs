@@ -125,6 +125,7 @@ fn read(options: &Options, sender: SyncSender<Entry>, stop: Arc<AtomicBool>) -> 
         Some(record) => {
             let verdict = scorer.score(record);
             let sensor = record.sensor.clone().or(options.sensor.as_deref().map(Into::into));
+            // Nothing looks at it again, and its chain is not worth copying.
             let record = std::mem::replace(record, Record::new(0, Evidence::Elsewhere));
             sender.send(Entry::new(Record { sensor, ..record }, verdict)).map_err(|_| anyhow!(Stopped))
         }
