@@ -73,8 +73,8 @@ fn a_forest_votes_and_traces_by_hand() {
     assert_eq!([row(10, 0), row(11, -1), row(11, 0)].map(|row| forest.vote(&row)), [5000, 6000, 10_000]);
     let mut steps = Vec::new();
     forest.trace(&row(11, -1), |step| steps.push((step.feature, step.high, step.change)));
-    steps.retain(|step| step.2 != 0);
-    assert_eq!(steps, [(4, false, -49)]);
+    steps.retain(|step| *step != (0, false, 0));
+    assert_eq!(steps, [(3, true, 0), (4, false, -49)]);
     assert!(Forest::new(&[vec![split(0, 0); 100], vec![leaf(0); 101]].concat()).is_none(), "too deep");
 }
 

@@ -114,8 +114,9 @@ impl Forest {
         (class, (votes[usize::from(class)] * usize::from(CERTAIN) / self.trees()) as u16)
     }
 
-    /// Visits the decisions of every tree that change its value, in no fixed order, and perhaps
-    /// some steps that change nothing. The changes add up to the leaves less the roots.
+    /// Visits every decision of every tree, several trees at a time. One that has reached its leaf
+    /// meanwhile gives low steps of feature zero that change nothing. The changes add up to the
+    /// leaves less the roots.
     #[inline]
     pub fn trace(&self, row: &Row, mut visit: impl FnMut(Step)) {
         let step = |node: Node, child: u32| {
