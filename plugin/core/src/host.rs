@@ -60,10 +60,7 @@ impl<'a> Host<'a> {
         {
             return Suffix::Address;
         }
-        match self
-            .top_label()
-            .filter(|_| !self.0.bytes().fold(false, |has_space, byte| has_space | (byte == b' ')))
-        {
+        match self.top_label().filter(|_| !self.0.contains(' ')) {
             None => Suffix::None,
             Some("com" | "net" | "org") => Suffix::Classic,
             Some(
