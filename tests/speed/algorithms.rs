@@ -3,12 +3,12 @@
 use crate::traffic;
 use leafscore_core::{Chain, Handshake, Observation, Transport};
 use leafscore_engine::{Engine, Settings};
+use leafscore_lab::{corpus::Kind, shapes::Tier};
 use leafscore_tests::{
     certificates::{self, SHAPES, of_shape},
     net::START,
     peers,
 };
-use leafscore_train::{corpus::Kind, shapes::Tier};
 use leafscore_wire::Reader;
 use rand::seq::SliceRandom;
 use std::{hint::black_box, time::Instant};
@@ -82,7 +82,7 @@ pub fn anomaly() {
 }
 
 /// The trees see no label, so every family is unknown to them. One certificate in 200 is a probe.
-fn unknown_families(corpus: &leafscore_train::corpus::Corpus) {
+fn unknown_families(corpus: &leafscore_lab::corpus::Corpus) {
     let of_kinds = |kinds: &[Kind]| {
         corpus
             .given()
@@ -93,7 +93,7 @@ fn unknown_families(corpus: &leafscore_train::corpus::Corpus) {
     };
     let malicious = SHAPES.all.iter().filter(|shape| shape.verdict == Tier::Malicious);
     let sampled = malicious.flat_map(|shape| (0..10).map(|seed| of_shape(&shape.name, seed))).collect();
-    let mut rng = leafscore_train::rng(0, "stream");
+    let mut rng = leafscore_lab::rng(0, "stream");
     let mut stream = of_kinds(&[Kind::Web, Kind::Device]);
     let devices = of_kinds(&[Kind::Device]);
     for (name, mut probes) in

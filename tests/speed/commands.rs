@@ -45,7 +45,7 @@ pub fn commands() {
         "similar --to one.pem",
         "adapt -o model --benign",
     ] {
-        let hash = leafscore_records::labels::hashes(&traffic::leaf(0));
+        let hash = leafscore_input::labels::hashes(&traffic::leaf(0));
         let times = sizes.map(|size| seconds(1, &format!("{} {size}.pem", line.replace("HASH", &hash[0]))));
         println!("    {line:36} {times:.2?}");
     }

@@ -31,7 +31,7 @@ pub static LEAVES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     };
     let mut leaves: Vec<_> = certificates::corpus()
         .map_or_else(sampled, |corpus| corpus.given().iter().map(|e| e.der().to_vec()).collect());
-    leaves.shuffle(&mut leafscore_train::rng(seed(), "leaves"));
+    leaves.shuffle(&mut leafscore_lab::rng(seed(), "leaves"));
     leaves
 });
 
@@ -45,7 +45,7 @@ pub fn leaf(number: usize) -> Vec<u8> {
 
 /// Half are a browser's, with shuffled extensions. The rest are from forty other clients.
 pub fn hello(number: usize, sni: &str) -> Hello {
-    let mut rng = leafscore_train::rng(seed() << 32 | number as u64, "hello");
+    let mut rng = leafscore_lab::rng(seed() << 32 | number as u64, "hello");
     let mut hello = Hello { random: rng.random(), ..Hello::new(Some(sni)) }
         .with_alpn(b"h2")
         .with(35, &[])
@@ -95,7 +95,7 @@ fn interleave(connections: impl Iterator<Item = Vec<Segment>>) -> Capture {
 /// Whole TLS 1.2 connections, among which `distinct` certificates recur at random.
 pub fn handshakes(count: usize, distinct: usize) -> Capture {
     let mut order: Vec<usize> = (0..count).map(|number| number % distinct).collect();
-    order.shuffle(&mut leafscore_train::rng(seed(), "order"));
+    order.shuffle(&mut leafscore_lab::rng(seed(), "order"));
     interleave(
         order
             .into_iter()

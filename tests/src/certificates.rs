@@ -1,6 +1,6 @@
 //! Certificates for tests, from the shapes and from the corpus.
 
-use leafscore_train::{corpus::Corpus, shapes::Shapes};
+use leafscore_lab::{corpus::Corpus, shapes::Shapes};
 use std::sync::LazyLock;
 
 pub static SHAPES: LazyLock<Shapes> = LazyLock::new(|| Shapes::built_in().expect("the built-in shapes load"));
@@ -8,12 +8,12 @@ pub static SHAPES: LazyLock<Shapes> = LazyLock::new(|| Shapes::built_in().expect
 /// A different seed gives a different certificate of the same shape.
 pub fn of_shape(name: &str, seed: u64) -> Vec<u8> {
     let shape = SHAPES.get(name).unwrap_or_else(|| panic!("there is no shape {name}"));
-    SHAPES.sample(shape, &mut leafscore_train::rng(seed, name)).expect("the shape is valid")
+    SHAPES.sample(shape, &mut leafscore_lab::rng(seed, name)).expect("the shape is valid")
 }
 
 /// From the keys of a shape file.
 pub fn mint(recipe: &str) -> Vec<u8> {
-    SHAPES.mint(recipe, &mut leafscore_train::rng(0, recipe)).expect("the recipe is valid")
+    SHAPES.mint(recipe, &mut leafscore_lab::rng(0, recipe)).expect("the recipe is valid")
 }
 
 pub fn malicious() -> Vec<u8> {

@@ -9,7 +9,7 @@ use leafscore_core::{
     forest::{CERTAIN, Forest, StoredNode},
 };
 use leafscore_engine::anomaly::{DIMENSIONS, Detector, Point, WINDOW};
-use leafscore_train::{
+use leafscore_lab::{
     Trainer,
     corpus::Corpus,
     evaluate::area_under_curve,
@@ -64,7 +64,7 @@ pub fn numbers(list: &Value) -> Vec<f64> {
 /// On a stream in eight dimensions: three clusters, and one point in fifty from anywhere.
 pub fn beside_river(length: usize) -> [Run; 2] {
     const USED: usize = 8;
-    let mut rng = leafscore_train::rng(1, "stream");
+    let mut rng = leafscore_lab::rng(1, "stream");
     let centres: [[f32; USED]; 3] =
         std::array::from_fn(|_| std::array::from_fn(|_| rng.random_range(0.2..0.8)));
     let labels: Vec<bool> = (0..length).map(|_| rng.random_bool(0.02)).collect();

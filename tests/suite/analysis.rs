@@ -5,16 +5,16 @@ mod export;
 mod triage;
 
 use crate::{column, sha1};
-use leafscore_analyst::{
+use leafscore_cases::{
     hunt::METHODS,
     models::{linear, outliers, svm},
 };
+use leafscore_lab::{evaluate::area_under_curve, shapes::Tier};
 use leafscore_tests::{
     certificates::{SHAPES, malicious, mint, of_shape, pem},
     peers,
     programs::{Scratch, json_lines, shared, succeed, text},
 };
-use leafscore_train::{evaluate::area_under_curve, shapes::Tier};
 use rand::RngExt;
 use serde_json::{Value, json};
 
@@ -133,7 +133,7 @@ fn a_site_model_learns_its_labels_and_forgets_no_family() {
 #[test]
 fn a_negated_label_is_refused() {
     let labels = Scratch::default();
-    let error = leafscore_records::labels::read(
+    let error = leafscore_input::labels::read(
         &labels.write("labels", format!("{},not malicious\n", "ab".repeat(20))),
     );
     assert!(error.unwrap_err().to_string().contains("labels:1: a negated label"));
@@ -141,7 +141,7 @@ fn a_negated_label_is_refused() {
 
 #[test]
 fn the_classical_models_rank_as_scikit_learns_do() {
-    let mut rng = leafscore_train::rng(0, "classical");
+    let mut rng = leafscore_lab::rng(0, "classical");
     let labels: Vec<bool> = (0..1000).map(|number| number % 4 == 0).collect();
     let mut point = |&is_odd: &bool| -> Vec<f32> {
         (0..6).map(|_| rng.random::<f32>() * if is_odd { 1.4 } else { 1.0 }).collect()
@@ -171,7 +171,7 @@ fn the_classical_models_rank_as_scikit_learns_do() {
 fn the_comparison_has_every_model() {
     let Some(corpus) = shared("corpus") else { return };
     let table = text(&succeed(Scratch::default().leafscore(&["evaluate", "--compare"]).arg(corpus)).stdout);
-    for (name, ..) in leafscore_analyst::compare::MODELS {
+    for (name, ..) in leafscore_cases::compare::MODELS {
         let row = table.lines().find(|line| line.starts_with(&format!("| {name} |"))).unwrap();
         let by_their_protocol: f64 = row.split(" | ").nth(2).unwrap().parse().unwrap();
         assert!(by_their_protocol > 0.6, "{row}");

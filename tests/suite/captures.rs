@@ -1,7 +1,7 @@
 //! Other projects' captures, against the values that other tools agree on.
 
-use leafscore_capture::{CaptureFile, Connection, Item, Tracker};
 use leafscore_core::{ClientHello, ja3_hash};
+use leafscore_input::capture::{CaptureFile, Connection, Item, Tracker};
 use leafscore_tests::programs::{Scratch, json_lines, shared};
 use serde_json::Value;
 use sha2::{Digest, Sha256};

@@ -167,7 +167,7 @@ fn the_verdict_that_a_sensor_logged_is_kept() {
 #[test]
 fn a_certificates_two_hashes_are_one_row_where_that_can_be_known() {
     let (scratch, der) = (Scratch::default(), malicious());
-    let [_, sha256] = leafscore_records::labels::hashes(&der);
+    let [_, sha256] = leafscore_input::labels::hashes(&der);
     let mut listed: Value =
         serde_json::from_str(&logs::x509_json(0, &Certificate::parse(&der).unwrap())).unwrap();
     listed["fingerprint"] = sha256.clone().into();

@@ -18,7 +18,7 @@ use rand::seq::SliceRandom;
 fn dtls_fragments_in_any_order_give_the_servers_certificate() {
     for seed in 0..200 {
         let mut turns = dtls(&malicious(), &benign(), 60);
-        turns.shuffle(&mut leafscore_train::rng(seed, "order"));
+        turns.shuffle(&mut leafscore_lab::rng(seed, "order"));
         let found = read(Transport::Dtls, &turns, usize::MAX).unwrap().handshake;
         assert_eq!(found.chain.leaf(), Some(&malicious()[..]), "seed {seed}");
         assert!(found.client.unwrap().ja4(Transport::Dtls).starts_with("dd2i0505"), "seed {seed}");

@@ -9,13 +9,13 @@ use leafscore_core::{
     x509::Field,
 };
 use leafscore_engine::{Counter, EMBEDDED_MODEL, Engine, Settings};
+use leafscore_lab::corpus::Kind;
 use leafscore_tests::{
     certificates::{corpus, malicious, mint, of_shape},
     net::{Capture, Flow, START},
     programs::Scratch,
     tls::{self, Hello, Server13},
 };
-use leafscore_train::corpus::Kind;
 use serde_json::json;
 
 pub const INSIDE: &str = "10.1.1.1:443";

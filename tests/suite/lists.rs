@@ -285,7 +285,7 @@ fn no_text_panics_a_list_or_the_home_networks() {
         "family=",
         "ab12",
     ];
-    let (scratch, rng) = (Scratch::default(), &mut leafscore_train::rng(1, "lists"));
+    let (scratch, rng) = (Scratch::default(), &mut leafscore_lab::rng(1, "lists"));
     let mut accepted = 0;
     for _ in 0..500 {
         let text: String = (0..rng.random_range(1..10)).map(|_| *pieces.choose(rng).unwrap()).collect();

@@ -9,7 +9,7 @@ mod sensors;
 
 use crate::{column, score};
 use leafscore_core::x509::Certificate;
-use leafscore_records as records;
+use leafscore_input as records;
 use leafscore_tests::{
     certificates::{SHAPES, benign, malicious, mint, of_shape, pem},
     logs::{self, FORMATS},
@@ -203,9 +203,8 @@ fn fields_alone_find_real_malware_and_spare_a_real_network() {
 
 #[test]
 fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
-    let mut scorer =
-        leafscore_records::Scorer::new(leafscore_engine::Engine::new(Default::default()).0.into());
-    let mut rng = leafscore_train::rng(0, "damage");
+    let mut scorer = leafscore_input::Scorer::new(leafscore_engine::Engine::new(Default::default()).0.into());
+    let mut rng = leafscore_lab::rng(0, "damage");
     let samples = FORMATS.map(|(_, header, line)| log(header, line));
     for sample in samples.iter().chain([&(pem(&malicious()) + &pem(&benign()))]) {
         for _ in 0..400 {

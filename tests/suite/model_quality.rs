@@ -6,12 +6,12 @@ use crate::{
     presenting, score,
 };
 use leafscore_core::{DAY, Level, Observation, Reason, Verdict, x509::Certificate};
-use leafscore_tests::certificates::{SHAPES, mint, of_shape};
-use leafscore_train::{
+use leafscore_lab::{
     edits::Edit,
     evaluate::Rate,
     shapes::{Disguise, Pools, Tier},
 };
+use leafscore_tests::certificates::{SHAPES, mint, of_shape};
 
 const DRAWS: u64 = 100;
 /// Shapes that stand for whatever people type, and so include the odd unlucky name.
@@ -64,7 +64,7 @@ fn each_shape_gets_its_verdict() {
 
 #[test]
 fn no_ordinary_certificate_pages_for_one_field() {
-    let rng = &mut leafscore_train::rng(7, "planted");
+    let rng = &mut leafscore_lab::rng(7, "planted");
     let mut paged = Vec::new();
     for shape in SHAPES.all.iter().filter(|shape| shape.verdict == Tier::Benign) {
         for (seed, edit) in (0..60).zip(Edit::OF_THE_ORDINARY.iter().cycle()) {
@@ -114,7 +114,7 @@ fn a_vendors_name_in_a_development_certificate_does_not_page() {
 
 #[test]
 fn one_small_edit_does_not_hide_a_tool() {
-    let rng = &mut leafscore_train::rng(7, "edited");
+    let rng = &mut leafscore_lab::rng(7, "edited");
     for edit in [Edit::AddSan, Edit::AddKeyUsage, Edit::SuffixCommonName] {
         let tools = SHAPES.all.iter().filter(|shape| shape.verdict == Tier::Malicious);
         let draws = tools.flat_map(|shape| (0..10).map(|seed| of_shape(&shape.name, 5000 + seed)));
@@ -192,7 +192,7 @@ fn no_hello_changes_a_score() {
 
 #[test]
 fn a_public_cas_name_does_not_buy_a_low_score() {
-    let mut rng = leafscore_train::rng(5, "forged");
+    let mut rng = leafscore_lab::rng(5, "forged");
     for shape in SHAPES.all.iter().filter(|shape| shape.verdict == Tier::Malicious) {
         let mut forged =
             || SHAPES.sample_with(shape, Disguise::ForgedIssuer, &Pools::new(), &mut rng).unwrap();

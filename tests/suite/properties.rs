@@ -1,9 +1,9 @@
 //! Seeded property tests of the parsers.
 
 use crate::{read, score};
-use leafscore_capture::{CaptureFile, Item, Tracker};
 use leafscore_core::{ClientHello, FlightKey, Transport, model::StoredModel};
 use leafscore_engine::{EMBEDDED_MODEL, Engine, Settings};
+use leafscore_input::capture::{CaptureFile, Item, Tracker};
 use leafscore_tests::{
     Turns,
     certificates::{SHAPES, benign, malicious, of_shape},

@@ -1,13 +1,13 @@
 //! Verdicts by server on real traffic. `--nocapture` prints the figures that the model card gives.
 
 use leafscore_core::{FlightKey, x509::KeyKind};
+use leafscore_lab::corpus::{Example, Kind};
 use leafscore_tests::{
     certificates::corpus,
     net::{Capture, Flow},
     programs::{Scratch, json_lines, shared},
     tls::{Hello, Server13},
 };
-use leafscore_train::corpus::{Example, Kind};
 use serde_json::Value;
 use std::{collections::BTreeMap, path::Path};
 

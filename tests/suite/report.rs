@@ -1,12 +1,12 @@
 //! `--report`, in a real browser.
 
 use crate::analysis::case::{BEATS, C2, Office, hidden, office};
+use leafscore_lab::evaluate::Table;
 use leafscore_tests::{
     certificates::{malicious, pem},
     peers,
     programs::{Scratch, json_lines, succeed, text},
 };
-use leafscore_train::evaluate::Table;
 use serde_json::{Value, json};
 use std::{net::SocketAddr, process::Stdio};
 
@@ -176,7 +176,7 @@ fn an_evaluation_draws_no_curve_for_a_kind_without_rows() {
     table.add("C2", ["75% (70 to 80)".into()]);
     table.curves = vec![("C2", vec![1.0; 101]), ("Phishing", vec![0.0; 101])];
     let scratch = Scratch::default();
-    scratch.write("page.html", leafscore_analyst::report::evaluation(&[table]));
+    scratch.write("page.html", leafscore_cases::report::evaluation(&[table]));
     let seen = browse(&scratch, &[]);
     let words = seen["text"].as_str().unwrap();
     assert!(

@@ -39,7 +39,7 @@ fn one_byte_segments_and_three_byte_records_change_nothing() {
 fn retransmission_reordering_and_overlap_change_nothing_with_or_without_the_syn() {
     let expected = records(&connection(MSS));
     for seed in 0..20 {
-        let mut rng = leafscore_train::rng(seed, "order");
+        let mut rng = leafscore_lab::rng(seed, "order");
         let mut data: Vec<Segment> =
             [40, 100, 333].into_iter().flat_map(connection).filter(|s| !s.payload.is_empty()).collect();
         data.shuffle(&mut rng);

@@ -1,7 +1,7 @@
 //! Capture files, links, tunnels, reassembly and key logs.
 #![no_main]
 
-use leafscore_capture::{CaptureFile, Item, Tracker};
+use leafscore_input::capture::{CaptureFile, Item, Tracker};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let mut tracker = Tracker::default();

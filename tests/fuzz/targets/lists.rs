@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         settings.set(name, &path.to_string_lossy()).unwrap();
     }
     Lists::load(&settings, None, &mut loader);
-    _ = leafscore_records::labels::read(&path);
+    _ = leafscore_input::labels::read(&path);
     assert!(
         loader
             .problems

@@ -1,9 +1,9 @@
 //! All that `leafscore score` reads: certificates, JSON in every wrapper, tables and captures.
 #![no_main]
 
-use leafscore_analyst::report::Traffic;
+use leafscore_cases::report::Traffic;
 use leafscore_engine::{Engine, Settings};
-use leafscore_records::{Event, Reader, Scorer};
+use leafscore_input::{Event, Reader, Scorer};
 use std::{
     ops::ControlFlow,
     path::Path,

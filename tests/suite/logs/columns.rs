@@ -2,7 +2,7 @@
 
 use leafscore_core::{Level, x509::Certificate};
 use leafscore_engine::Engine;
-use leafscore_records::{Event, Reader, Record, Scorer};
+use leafscore_input::{Event, Reader, Record, Scorer};
 use leafscore_tests::{
     certificates::{SHAPES, of_shape},
     logs::{self, lines, respell, table},
@@ -56,7 +56,7 @@ fn a_missing_column_is_named_and_makes_neither_a_page_nor_a_hidden_connection_be
     eve.push(json!({"timestamp": "2026-06-01T12:00:00", "event_type": "tls", "src_ip": "10.0.0.1", "src_port": 1, "dest_ip": "192.0.2.1", "dest_port": 443, "tls": {"sni": "a.example", "version": "TLS 1.3"}}));
     (ssl[ders.len()]["version"], ssl[ders.len()]["cert_chain_fps"]) = ("TLSv13".into(), Value::Null);
 
-    let mut rng = leafscore_train::rng(0, "columns");
+    let mut rng = leafscore_lab::rng(0, "columns");
     let mut pages = BTreeMap::new();
     let mut rights = BTreeMap::new();
     for round in 0..200 {

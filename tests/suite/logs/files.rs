@@ -2,7 +2,7 @@
 
 use super::{log, members, scored};
 use crate::column;
-use leafscore_records::follow::{Followed, Gap};
+use leafscore_input::follow::{Followed, Gap};
 use leafscore_tests::{
     certificates::{benign, malicious, pem},
     logs,

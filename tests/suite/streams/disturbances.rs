@@ -1,8 +1,8 @@
 //! What else a capture holds, and how it is cut into files, never changes a connection's record.
 
 use crate::column;
-use leafscore_capture::{Connection, Link, Packet, SECOND, Tracker};
 use leafscore_core::Handshake;
+use leafscore_input::capture::{Connection, Link, Packet, SECOND, Tracker};
 use leafscore_tests::{
     certificates::{benign, malicious},
     datagrams,
@@ -168,7 +168,7 @@ fn unrelated_packets_duplicates_and_file_boundaries_change_no_connection() {
         .chain(Flow::number(30).udp(&datagrams::quic(&hello(), b"87654321", 100)))
         .collect();
     for seed in 0..2000 {
-        let mut rng = leafscore_train::rng(seed, "disturbances");
+        let mut rng = leafscore_lab::rng(seed, "disturbances");
         let clean = steps(connections.choose(&mut rng).unwrap());
         let mut disturbed = Vec::new();
         for (at, step) in clean.iter().enumerate() {

@@ -31,8 +31,8 @@ pub fn run(_: Options) -> Result<ExitCode> {
 pub fn run(options: Options) -> Result<ExitCode> {
     use crate::output::message;
     use anyhow::Context;
-    use leafscore_capture::{Tracker, live::Interface};
     use leafscore_engine::Keeper;
+    use leafscore_input::capture::{Tracker, live::Interface};
     use signal_hook::consts::{SIGINT, SIGTERM};
     use std::{
         sync::{

@@ -5,7 +5,7 @@ use crate::{
     output, session,
 };
 use anyhow::{Context, Result};
-use leafscore_capture::{CaptureFile, Connection, Item, Tracker, decompress, pipeline::BATCH};
+use leafscore_input::capture::{CaptureFile, Connection, Item, Tracker, decompress, pipeline::BATCH};
 use std::{fs::File, path::PathBuf, process::ExitCode};
 
 /// Capture bytes after which a batch is handed on, however few its connections.

@@ -5,11 +5,11 @@ use crate::{
     output::{self, Format, Judged, printer::Printer, report},
 };
 use anyhow::{Context, Result};
-use leafscore_analyst::report::Traffic;
-use leafscore_capture::{Connection, SECOND, Tracker, pipeline};
+use leafscore_cases::report::Traffic;
 use leafscore_core::{Hidden, Observation, Verdict};
 use leafscore_engine::{Counter, Engine};
-use leafscore_records::{Record, Scorer};
+use leafscore_input::capture::{Connection, SECOND, Tracker, pipeline};
+use leafscore_input::{Record, Scorer};
 use std::{io, sync::Arc};
 
 #[derive(clap::Args)]

@@ -4,10 +4,10 @@ use crate::output;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use indicatif::ProgressBar;
-use leafscore_analyst::{compare, embedding::Embedder, report};
+use leafscore_cases::{compare, embedding::Embedder, report};
 use leafscore_core::{Model, model::StoredModel};
 use leafscore_engine::{EMBEDDED_MODEL, FIELDS_MODEL, files};
-use leafscore_train::{
+use leafscore_lab::{
     FeatureSets, Trainer,
     corpus::{Corpus, Kind},
     evaluate::{self, Evaluation, SECTIONS, Table},

@@ -5,8 +5,8 @@ use crate::{engine_options::EngineOptions, output, training};
 use anyhow::{Context, Result, bail, ensure};
 use leafscore_core::{Level, model::StoredModel};
 use leafscore_engine::{EMBEDDED_MODEL, files};
-use leafscore_records::{Evidence, labels};
-use leafscore_train::{
+use leafscore_input::{Evidence, labels};
+use leafscore_lab::{
     adapt::{SiteCertificate, adapt},
     shapes::Shapes,
 };

@@ -7,7 +7,7 @@ pub mod score;
 
 use crate::engine_options::EngineOptions;
 use anyhow::Result;
-use leafscore_analyst::Inventory;
+use leafscore_cases::Inventory;
 pub use reading::{Reading, Take};
 use std::path::PathBuf;
 

@@ -6,8 +6,8 @@ use crate::{
     output,
 };
 use anyhow::{Context, Result};
-use leafscore_analyst::{Inventory, collector::Database};
-use leafscore_records::{
+use leafscore_cases::{Inventory, collector::Database};
+use leafscore_input::{
     Afterwards, Event, Evidence, Other, Problem, ReadError, Reader, Record, Scorer, Visit, VisitAll,
     follow::Followed,
 };
@@ -143,7 +143,7 @@ fn tells_of_later_rows(path: &Path) -> bool {
     let name = file_name(path);
     name.contains("x509")
         || ["http", "socks"].iter().any(|log| name.starts_with(log)) && name.contains(".log")
-        || !name.starts_with("ssl") && path.is_file() && leafscore_records::lists_certificates(path)
+        || !name.starts_with("ssl") && path.is_file() && leafscore_input::lists_certificates(path)
 }
 
 fn file_name(path: &Path) -> String {

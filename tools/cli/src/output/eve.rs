@@ -2,8 +2,8 @@
 
 use super::memo::Memo;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use leafscore_capture::{Micros, SECOND};
 use leafscore_core::{ClientHello, Handshake, Route, Transport, ja3_hash, json::Object, x509::Certificate};
+use leafscore_input::capture::{Micros, SECOND};
 use sha1::{Digest, Sha1};
 use std::net::{IpAddr, SocketAddr};
 

@@ -7,8 +7,8 @@ pub mod report;
 pub mod rows;
 pub mod table;
 
-use leafscore_capture::Micros;
 use leafscore_core::{Handshake, Verdict};
+use leafscore_input::capture::Micros;
 use std::{
     io::{self, IsTerminal, Write},
     net::SocketAddr,

@@ -23,7 +23,7 @@ impl Options {
     }
 
     /// A file that is there stays as it is unless the whole page can take its place.
-    pub fn write(&self, page: impl FnOnce() -> leafscore_analyst::Result<String>) -> Result<()> {
+    pub fn write(&self, page: impl FnOnce() -> leafscore_cases::Result<String>) -> Result<()> {
         if let Some(path) = &self.report {
             leafscore_engine::files::write(path, page()?.as_bytes())?;
         }

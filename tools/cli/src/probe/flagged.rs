@@ -4,8 +4,8 @@ use super::prober::Task;
 use crate::output;
 use leafscore_core::{Hidden, Level, Route, Target, Verdict};
 use leafscore_engine::HomeNet;
+use leafscore_input::Record;
 use leafscore_probe::guard;
-use leafscore_records::Record;
 use std::{collections::HashSet, net::SocketAddr};
 
 /// Refusals that are not said again.

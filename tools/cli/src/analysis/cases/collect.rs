@@ -3,8 +3,8 @@
 use crate::analysis::{Reading, Source, Take};
 use crate::output;
 use anyhow::{Context, Result, anyhow, bail};
-use leafscore_analyst::collector::{Collector, Database, Entry, Tally};
-use leafscore_records::{Evidence, Record, Scorer};
+use leafscore_cases::collector::{Collector, Database, Entry, Tally};
+use leafscore_input::{Evidence, Record, Scorer};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::{
     ops::ControlFlow,

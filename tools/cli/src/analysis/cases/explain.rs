@@ -4,7 +4,7 @@ use super::{explore::method_parser, triage};
 use crate::analysis::Source;
 use crate::output::printable;
 use anyhow::{Result, bail};
-use leafscore_analyst::{
+use leafscore_cases::{
     Error, Inventory,
     explain::{Explanation, Weight, picture},
     hunt::Method,

@@ -7,13 +7,13 @@ use crate::output::{
 };
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use leafscore_analyst::{
+use leafscore_cases::{
     Specimen, Summary,
     embedding::Embedder,
     hunt::{Census, METHODS, Method},
 };
 use leafscore_core::{Level, verdict::SUSPICIOUS_FROM};
-use leafscore_records::Scorer;
+use leafscore_input::Scorer;
 use serde_json::{Value, json};
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
@@ -116,7 +116,7 @@ pub struct ClusterOptions {
 
 pub fn cluster(options: ClusterOptions) -> Result<ExitCode> {
     let (reading, inventory) = options.source.inventory()?;
-    let clusters = leafscore_analyst::cluster::cluster(&inventory, options.groups.map(usize::from))?;
+    let clusters = leafscore_cases::cluster::cluster(&inventory, options.groups.map(usize::from))?;
     let columns = &[("size", 7), ("flagged", 7), ("typical", 48), ("shares", 1), ("certificates", 0)];
     let mut rows = Rows::start(&options.rows, columns)?;
     for cluster in clusters {

@@ -4,7 +4,7 @@ use crate::output::{
     self,
     rows::{self, Column, Rows},
 };
-use leafscore_analyst::{
+use leafscore_cases::{
     export::{self, Indicators},
     plain_time,
 };

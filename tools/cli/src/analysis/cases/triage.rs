@@ -7,7 +7,7 @@ use crate::output::{
     rows::{self, Column, Format, Rows},
 };
 use anyhow::Result;
-use leafscore_analyst::{
+use leafscore_cases::{
     Inventory,
     collector::Database,
     plain_time,
@@ -144,7 +144,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
     if let Some(format) = options.export {
         let is_named = !options.server.is_empty();
         let is_chosen = |server: &Server| options.takes(server) && (is_named || server.is_flagged());
-        export::print(format, &leafscore_analyst::export::indicators(&case, is_chosen, is_named))?;
+        export::print(format, &leafscore_cases::export::indicators(&case, is_chosen, is_named))?;
         return Ok(reading.status());
     }
 

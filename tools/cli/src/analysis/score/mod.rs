@@ -5,7 +5,7 @@ mod print;
 use super::{Reading, Source, reading::Take};
 use crate::output::{report, rows};
 use anyhow::Result;
-use leafscore_analyst::report::Traffic;
+use leafscore_cases::report::Traffic;
 use print::Printer;
 use std::{io, ops::ControlFlow, process::ExitCode};
 

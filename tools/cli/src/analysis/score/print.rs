@@ -6,7 +6,7 @@ use crate::output::{
     table,
 };
 use leafscore_core::{Route, Verdict, json::Object, x509::Certificate};
-use leafscore_records::{Event, Evidence, Printed, Record, Spelling};
+use leafscore_input::{Event, Evidence, Printed, Record, Spelling};
 use serde_json::json;
 use std::{
     io::{self, BufWriter, Stdout, Write},
@@ -141,7 +141,7 @@ fn write_row(rows: &mut Rows<Vec<u8>>, record: &Record<'_>, verdict: &Verdict) -
         Route::Tunnel(Some(target)) => Some(target.to_string()),
         _ => record.server.map(endpoint),
     };
-    let subject = || leafscore_analyst::names(record).map(|[subject, _]| subject);
+    let subject = || leafscore_cases::names(record).map(|[subject, _]| subject);
     let maker = verdict.maker.map(|maker| format!("made by {maker}"));
     let why: Vec<_> =
         maker.into_iter().chain([table::why(verdict)]).filter(|part| !part.is_empty()).collect();
@@ -160,7 +160,7 @@ fn write_row(rows: &mut Rows<Vec<u8>>, record: &Record<'_>, verdict: &Verdict) -
 }
 
 fn write_csv(rows: &mut Rows<Vec<u8>>, file: &str, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
-    let [subject, issuer] = leafscore_analyst::names(record).unwrap_or_default();
+    let [subject, issuer] = leafscore_cases::names(record).unwrap_or_default();
     let time = record.time.and_then(|time| jiff::Timestamp::from_microsecond(time).ok());
     rows.write(&[
         json!(file),

@@ -1,0 +1,269 @@
+//! Writing a database. The lock is held only while entries that are at hand are written, never
+//! while more are awaited, so any number of collectors can take turns.
+
+use super::{APPLICATION_ID, Entry, Error, Kept, Result, VERSION, certificates::Known, short_hash, version};
+use crate::triage::standing;
+use ahash::AHashMap;
+use leafscore_core::{Route, Verdict};
+use leafscore_input::{Record, Scorer};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, params, types::FromSql};
+use std::{
+    net::SocketAddr,
+    path::Path,
+    sync::{
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc::{Receiver, RecvTimeoutError},
+    },
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+const MOST_IN_A_TRANSACTION: usize = 10_000;
+/// The longest that an entry waits for others to share its transaction.
+const GATHERING: Duration = Duration::from_millis(200);
+/// How often a collector tries for the lock. The one that has it lets go for several times as long.
+const TURN: Duration = Duration::from_millis(2);
+/// After this long without an entry, a collector that was told to stop has all that was read.
+const QUIET: Duration = Duration::from_millis(500);
+
+const SIGHTING: &str = "(certificate, server, name, sensor, tunnelled) = (?1, ?2, ?3, ?4, ?5)";
+pub(super) const ADD_UP: &str = "count = count + excluded.count,
+    first = coalesce(min(first, excluded.first), first, excluded.first),
+    last = coalesce(max(last, excluded.last), last, excluded.last)";
+
+/// A database that is open for writing.
+pub struct Collector {
+    pub(super) connection: Connection,
+    /// Judges a record again where the database knows its certificate better.
+    pub(super) scorer: Scorer,
+    /// By a record's certificate and server. Other collectors write too, so it lasts one transaction.
+    pub(super) known: AHashMap<(String, Option<SocketAddr>), Known>,
+}
+
+/// The records that a collector was given.
+#[derive(Default)]
+pub struct Tally {
+    /// Those that it counted.
+    pub new: u64,
+    /// Those that had been counted before.
+    pub known: u64,
+}
+
+/// The key of a row of `sightings`.
+#[derive(serde::Serialize)]
+struct Sighting<'r>(&'r str, String, &'r str, &'r str, bool);
+
+impl<'r> Sighting<'r> {
+    fn of(id: &'r str, record: &'r Record<'_>) -> Self {
+        let server = record.server.map(|server| server.to_string()).unwrap_or_default();
+        let [name, sensor] = [&record.sni, &record.sensor].map(|text| text.as_deref().unwrap_or_default());
+        Self(id, server, name, sensor, record.route.is_tunnel())
+    }
+}
+
+impl Collector {
+    /// Makes the database if it is not there, and brings an older one up to date, whole or not at all.
+    pub fn open(path: &Path, scorer: Scorer) -> Result<Self> {
+        let connection = Connection::open(path)?;
+        connection.set_prepared_statement_cache_capacity(32);
+        connection.busy_handler(Some(|_| {
+            sleep(TURN);
+            true
+        }))?;
+        connection.execute_batch("PRAGMA cache_size = -65536; BEGIN IMMEDIATE")?;
+        if connection.query_one("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))? {
+            connection.execute_batch(include_str!("1.sql"))?;
+            connection.execute_batch(&format!(
+                "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1"
+            ))?;
+        }
+        let is_old = version(&connection)? == 1;
+        if is_old {
+            connection.execute_batch(include_str!("2.sql"))?;
+            connection.execute_batch(&format!(
+                "ALTER TABLE counted ADD contact INTEGER; ALTER TABLE counted ADD time INTEGER;
+                 ALTER TABLE counted ADD count INTEGER; PRAGMA user_version = {VERSION}"
+            ))?;
+        }
+        connection.execute_batch(include_str!("stored.sql"))?;
+        let mut collector = Self { connection, scorer, known: AHashMap::new() };
+        if is_old {
+            collector.identify_all()?;
+        }
+        collector.connection.execute_batch("COMMIT")?;
+        // Of two that change the mode at once, SQLite turns one away without asking the handler.
+        while let Err(error) = collector.connection.execute_batch("PRAGMA main.journal_mode = WAL") {
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) {
+                return Err(error.into());
+            }
+            sleep(TURN);
+        }
+        Ok(collector)
+    }
+
+    /// Keeps entries until their sender is gone or, once `stop` is set, until it falls quiet.
+    pub fn keep(&mut self, entries: &Receiver<Entry>, stop: &AtomicBool) -> Result<Tally> {
+        let mut tally = Tally::default();
+        loop {
+            let was_stopped = stop.load(Relaxed);
+            let first = match entries.recv_timeout(QUIET) {
+                Ok(entry) => entry,
+                Err(RecvTimeoutError::Timeout) if !was_stopped => continue,
+                Err(_) => return Ok(tally),
+            };
+            let deadline = Instant::now() + GATHERING;
+            let more = std::iter::from_fn(|| {
+                entries.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok()
+            });
+            let batch: Vec<Entry> = [first].into_iter().chain(more).take(MOST_IN_A_TRANSACTION).collect();
+            self.in_transaction(|collector| {
+                batch.into_iter().try_for_each(|entry| collector.add(entry, &mut tally))
+            })?;
+            sleep(5 * TURN);
+        }
+    }
+
+    /// Judges all that is stored again, in one transaction.
+    pub fn rescore(&mut self) -> Result<()> {
+        self.in_transaction(|collector| {
+            let ids: Vec<String> = collector.all("SELECT DISTINCT certificate FROM sightings", [])?;
+            ids.iter().try_for_each(|id| collector.judge_again(id))
+        })
+    }
+
+    /// How many certificates there are.
+    pub fn certificates(&self) -> Result<u64> {
+        Ok(self.one("SELECT count(*) FROM certificates", [])?.unwrap_or(0))
+    }
+
+    fn in_transaction(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.known.clear();
+        self.connection.execute_batch("BEGIN IMMEDIATE")?;
+        work(self)?;
+        Ok(self.connection.execute_batch("COMMIT")?)
+    }
+
+    fn add(&mut self, Entry(kept): Entry, tally: &mut Tally) -> Result<()> {
+        let is_new = match kept {
+            Kept::Counted(identity) => {
+                return self.run("INSERT OR IGNORE INTO counted (record) VALUES (?)", [identity]);
+            }
+            Kept::Sum(record, verdict) => {
+                let (id, _) = self.keep_certificate(&record, verdict)?;
+                self.add_sum(&Sighting::of(&id, &record), &record)?
+            }
+            Kept::Record(identity, record, verdict) => {
+                let (id, verdict) = self.keep_certificate(&record, verdict)?;
+                self.add_record(identity, &Sighting::of(&id, &record), &record, &verdict)?
+            }
+        };
+        *(if is_new { &mut tally.new } else { &mut tally.known }) += 1;
+        Ok(())
+    }
+
+    /// Returns whether it is new. One that version 1 counted gets its client now.
+    fn add_record(
+        &self,
+        identity: i64,
+        key: &Sighting<'_>,
+        record: &Record<'_>,
+        verdict: &Verdict,
+    ) -> Result<bool> {
+        let counted: Option<Option<i64>> =
+            self.one("SELECT contact FROM counted WHERE record = ?", [identity])?;
+        if counted.is_none() {
+            self.add_sighting(key, record, record.count)?;
+        }
+        if counted.flatten().is_none() {
+            let contact = (record.count > 0).then(|| self.add_contact(key, record, verdict)).transpose()?;
+            let values = params![identity, contact, record.time, record.count];
+            self.run("INSERT OR REPLACE INTO counted VALUES (?, ?, ?, ?)", values)?;
+        }
+        Ok(counted.is_none())
+    }
+
+    /// Returns whether any of it is new. A sum that begins in the same microsecond as an earlier one,
+    /// or as the sighting here, is of the same connections, and adds only what it has grown by.
+    fn add_sum(&self, key: &Sighting<'_>, record: &Record<'_>) -> Result<bool> {
+        let Sighting(id, server, name, sensor, tunnelled) = key;
+        let origin = short_hash((server, name, sensor, tunnelled, record.certificate_id(), record.time))?;
+        let taken = match self.one("SELECT count FROM merged WHERE sighting = ?", [origin])? {
+            None => self.one(
+                &format!("SELECT count FROM sightings WHERE {SIGHTING} AND first IS ?6"),
+                params![id, server, name, sensor, tunnelled, record.time],
+            )?,
+            taken => taken,
+        };
+        let more = record.count.saturating_sub(taken.unwrap_or(0));
+        self.add_sighting(key, record, more)?;
+        self.run(
+            "INSERT OR REPLACE INTO merged VALUES (?, ?)",
+            params![origin, record.count.max(taken.unwrap_or(0))],
+        )?;
+        Ok(more > 0 || taken.is_none())
+    }
+
+    fn add_sighting(&self, key: &Sighting<'_>, record: &Record<'_>, count: u64) -> Result<()> {
+        let Sighting(id, server, name, sensor, tunnelled) = key;
+        self.run(
+            &format!(
+                "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET {ADD_UP}"
+            ),
+            params![id, server, name, sensor, tunnelled, record.time, record.last.or(record.time), count],
+        )
+    }
+
+    fn add_contact(&self, key: &Sighting<'_>, record: &Record<'_>, verdict: &Verdict) -> Result<i64> {
+        let (Sighting(id, server, name, sensor, tunnelled), word) = (key, standing(verdict));
+        let client = record.client.map(|client| client.ip().to_string()).unwrap_or_default();
+        let target =
+            if let Route::Tunnel(Some(target)) = &record.route { target.to_string() } else { String::new() };
+        let contact: Option<i64> = self.one(
+            &format!(
+                "SELECT id FROM contacts WHERE {SIGHTING} AND (client, target, standing) = (?6, ?7, ?8)"
+            ),
+            params![id, server, name, sensor, tunnelled, client, target, word],
+        )?;
+        let logged = record.verdict.as_deref().map(serde_json::to_string).transpose()?;
+        let Record { is_nameless, ja3, ja4, time, count, .. } = record;
+        self.run(
+            &format!(
+                "INSERT INTO contacts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                 ON CONFLICT (id) DO UPDATE SET {ADD_UP}, nameless = max(nameless, excluded.nameless),
+                 ja3 = coalesce(ja3, excluded.ja3), ja4 = coalesce(ja4, excluded.ja4), score = max(score, excluded.score),
+                 verdict = iif(excluded.score > score, excluded.verdict, verdict),
+                 logged = iif(excluded.score > score, excluded.logged, coalesce(logged, excluded.logged))"
+            ),
+            params![
+                contact, id, server, name, sensor, tunnelled, client, target, word, is_nameless, ja3, ja4,
+                time, record.last.or(*time), count, verdict.score, serde_json::to_string(verdict)?, logged
+            ],
+        )?;
+        Ok(contact.unwrap_or(self.connection.last_insert_rowid()))
+    }
+
+    pub(super) fn run(&self, sql: &str, values: impl Params) -> Result<()> {
+        Ok(self.connection.prepare_cached(sql)?.execute(values).map(drop)?)
+    }
+
+    pub(super) fn one<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<Option<T>> {
+        Ok(self.connection.prepare_cached(sql)?.query_row(values, |row| row.get(0)).optional()?)
+    }
+
+    pub(super) fn all<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<Vec<T>> {
+        self.connection
+            .prepare_cached(sql)?
+            .query_map(values, |row| row.get(0))?
+            .map(|value| value.map_err(Error::from))
+            .collect()
+    }
+}
+
+impl Drop for Collector {
+    /// The last to leave puts the file at rest. If that fails, it is whole all the same.
+    fn drop(&mut self) {
+        _ = self.connection.execute_batch("ROLLBACK");
+        _ = self.connection.busy_timeout(GATHERING);
+        _ = self.connection.execute_batch("PRAGMA wal_checkpoint; PRAGMA main.journal_mode = DELETE");
+    }
+}

@@ -1,0 +1,238 @@
+//! One row of the triage.
+
+use super::{Contact, Key, Name, Place, Sign, Span, gravity, is_flagged};
+use ahash::AHashMap;
+use leafscore_core::{Reason, Target, Verdict};
+use leafscore_input::capture::Micros;
+use leafscore_input::{Evidence, Record};
+use serde_json::{Value, json};
+use std::{
+    cmp::Reverse,
+    net::{IpAddr, SocketAddr},
+};
+
+/// Certificates and fingerprints kept for one server. A browser has a new JA3 for each hello.
+const KEPT: usize = 8;
+
+/// An address, a port and a name, with the clients that asked for it.
+#[derive(Default)]
+pub struct Server {
+    /// Where the packets went, which in a tunnel is the proxy. `None` for a certificate alone.
+    pub address: Option<SocketAddr>,
+    /// Whether `address` is a proxy.
+    pub is_tunnel: bool,
+    /// Who answered the hello, where that is known.
+    pub target: Option<Target>,
+    /// The name that was asked for, in lower case.
+    pub sni: Option<String>,
+    /// Whether a hello is known to have had no name. Some inputs do not tell.
+    pub is_nameless: bool,
+    /// Whether the row stands for more names than `sni`.
+    pub has_other_names: bool,
+    /// That of its worst connection.
+    pub verdict: Verdict,
+    /// The highest score first.
+    pub certificates: Vec<Shown>,
+    /// The first few JA3 hashes of its clients.
+    pub ja3: Vec<String>,
+    /// Likewise their JA4.
+    pub ja4: Vec<String>,
+    /// By client, where the input names one.
+    pub contacts: AHashMap<Option<IpAddr>, Contact>,
+    /// What ranked it, the weightiest first.
+    pub signs: Vec<Sign>,
+    /// Whether it is in the home network.
+    pub is_inside: bool,
+}
+
+/// A certificate that a server showed.
+pub struct Shown {
+    /// Its hash or Zeek's file ID, as the input has it.
+    pub id: String,
+    /// In lower-case hex, where the input tells it.
+    pub sha1: Option<String>,
+    /// Likewise.
+    pub sha256: Option<String>,
+    /// As Suricata spells it.
+    pub subject: String,
+    /// Likewise.
+    pub issuer: String,
+    /// The highest that it got on this server.
+    pub score: Option<u8>,
+    /// Whether it is self-issued, or the verdict says that no public CA issued it.
+    pub is_home_made: bool,
+    /// Spares working out `id` for each connection.
+    key: u64,
+}
+
+impl Shown {
+    /// Every spelling by which it is known.
+    pub fn hashes(&self) -> impl Iterator<Item = &str> {
+        [Some(&self.id), self.sha1.as_ref(), self.sha256.as_ref()].into_iter().flatten().map(String::as_str)
+    }
+}
+
+impl Server {
+    pub(super) fn new(key: &Key, sni: Option<&str>) -> Self {
+        let (address, target) = match &key.place {
+            Place::Direct(address) => (Some(*address), Some((*address).into())),
+            Place::Tunnel(proxy, target) => (Some(*proxy), target.clone()),
+            Place::Nowhere(_) => (None, None),
+        };
+        Self {
+            address,
+            target,
+            is_tunnel: matches!(key.place, Place::Tunnel(..)),
+            sni: sni.map(str::to_ascii_lowercase),
+            has_other_names: !matches!(key.name, Name::Asked(_)),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add(&mut self, record: &Record<'_>, verdict: &Verdict, is_detailed: bool) {
+        if self.contacts.is_empty() || gravity(verdict) > gravity(&self.verdict) {
+            self.verdict = verdict.clone();
+        }
+        let contact =
+            self.contacts.entry(record.client.map(|client| client.ip().to_canonical())).or_default();
+        contact.add(record, is_detailed);
+        contact.is_judged |= verdict.score.is_some();
+        self.is_nameless |= record.is_nameless;
+        keep(&mut self.ja3, record.ja3.as_deref());
+        keep(&mut self.ja4, record.ja4.as_deref());
+        self.note_certificate(record, verdict);
+    }
+
+    fn note_certificate(&mut self, record: &Record<'_>, verdict: &Verdict) -> Option<()> {
+        const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(1, 2, 3, 4);
+        let key = match &record.evidence {
+            Evidence::Whole(chain) => HASHER.hash_one(chain.leaf()?),
+            Evidence::Fields(printed) => HASHER.hash_one((&record.id, &printed.subject, &printed.serial)),
+            _ => return None,
+        };
+        if let Some(known) = self.certificates.iter().position(|shown| shown.key == key) {
+            if self.certificates[known].score >= verdict.score {
+                return None;
+            }
+            self.certificates.remove(known);
+        }
+        let place = self.certificates.partition_point(|other| other.score >= verdict.score);
+        let ([subject, issuer], id) =
+            (place < KEPT).then(|| crate::names(record).zip(record.certificate_id()))??;
+        let crate::Hashes { sha1, sha256 } = crate::Hashes::of(record, verdict);
+        let is_private = |reason: &Reason| matches!(reason, Reason::HomeMadeOutside | Reason::ForgedIssuer);
+        let is_home_made = subject == issuer || verdict.reasons.iter().any(is_private);
+        self.certificates.truncate(KEPT - 1);
+        self.certificates.reserve_exact(1);
+        self.certificates.insert(
+            place,
+            Shown { id, sha1, sha256, subject, issuer, score: verdict.score, is_home_made, key },
+        );
+        Some(())
+    }
+
+    /// Takes over the connections of another name, which showed no certificate.
+    pub(super) fn absorb(&mut self, other: Self) {
+        if gravity(&other.verdict) > gravity(&self.verdict) {
+            self.verdict = other.verdict;
+        }
+        other.ja3.iter().for_each(|hash| keep(&mut self.ja3, Some(hash)));
+        other.ja4.iter().for_each(|hash| keep(&mut self.ja4, Some(hash)));
+        for (client, contact) in other.contacts {
+            self.contacts.entry(client).or_default().absorb(contact);
+        }
+    }
+
+    /// Whether the allow-list covers its connections. Any others have a row of their own.
+    pub fn is_allowed(&self) -> bool {
+        self.verdict.allowed.is_some()
+    }
+
+    /// Whether it is suspicious or malicious, and not allowed.
+    pub fn is_flagged(&self) -> bool {
+        is_flagged(&self.verdict) && !self.is_allowed()
+    }
+
+    /// All its connections.
+    pub fn span(&self) -> Span {
+        self.contacts.values().map(|contact| contact.span).sum()
+    }
+
+    /// The busiest first.
+    pub fn clients(&self) -> Vec<IpAddr> {
+        let mut clients: Vec<_> = self.contacts.keys().flatten().copied().collect();
+        clients
+            .sort_by_cached_key(|&client| (Reverse(self.contacts[&Some(client)].span.connections), client));
+        clients
+    }
+
+    /// The SNI, unless that is only an address.
+    pub fn name(&self) -> Option<&str> {
+        let is_address = |sni: &str| sni.parse::<IpAddr>().is_ok() || sni.parse::<SocketAddr>().is_ok();
+        self.sni.as_deref().filter(|sni| !is_address(sni))
+    }
+
+    /// The target or, failing that, the proxy, in words.
+    pub fn place(&self) -> String {
+        match (&self.target, self.address) {
+            (Some(target), _) => target.to_string(),
+            (None, Some(proxy)) => format!("behind {proxy}"),
+            (None, None) => String::new(),
+        }
+    }
+
+    /// Whether it goes by this address, address and port, or name, or is under this domain.
+    pub fn answers_to(&self, wanted: &str) -> bool {
+        let target = self.target.as_ref();
+        if let Some(with_port) = Target::parse(wanted).filter(|_| wanted.parse::<IpAddr>().is_err()) {
+            return target == Some(&with_port);
+        }
+        let host = Target::new(wanted, 0).map(|wanted| wanted.host);
+        let wanted = wanted.trim_end_matches('.').to_ascii_lowercase();
+        let is_under =
+            |sni: &str| sni.strip_suffix(&wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+        target.is_some_and(|target| Some(&target.host) == host.as_ref())
+            || self.sni.as_deref().is_some_and(is_under)
+    }
+
+    /// Its line of `triage --format eve`.
+    pub fn to_json(&self) -> Value {
+        let span = self.span();
+        let known =
+            self.target.as_ref().and_then(|target| Some(SocketAddr::new(target.address()?, target.port)));
+        let destination = known.or(self.address);
+        let mut line = json!({
+            "dest_ip": destination.map(|address| address.ip()),
+            "dest_port": destination.map(|address| address.port()),
+            "sni": self.sni,
+            "clients": self.clients(),
+            "first": span.first.and_then(timestamp),
+            "last": span.last.and_then(timestamp),
+            "connections": span.connections,
+            "leafscore": self.verdict,
+            "ranked_by": self.signs,
+            "ja3": self.ja3,
+            "ja4": self.ja4,
+        });
+        let describe = |shown: &Shown| json!({"subject": shown.subject, "issuer": shown.issuer, "sha1": shown.sha1, "sha256": shown.sha256});
+        line["certificates"] = self.certificates.iter().map(describe).collect();
+        if self.is_tunnel {
+            line["tunnel"] =
+                json!({"proxy": self.address, "target": self.target.as_ref().map(Target::to_string)});
+        }
+        if self.has_other_names {
+            line["other_names"] = true.into();
+        }
+        line
+    }
+}
+
+/// As EVE spells it.
+pub(super) fn timestamp(time: Micros) -> Option<String> {
+    crate::format_time(time, "%FT%T%.6f+0000")
+}
+
+fn keep(kept: &mut Vec<String>, new: Option<&str>) {
+    let new = new.filter(|new| kept.len() < KEPT && !kept.iter().any(|old| old == new));
+    kept.extend(new.map(String::from));
+}

@@ -1,0 +1,480 @@
+//! What only the whole input shows of a server. Signs order the rows, and never change a score.
+
+use super::{Contact, Server, Shown};
+use ahash::{AHashMap, AHashSet};
+use leafscore_core::{
+    Hidden, Level, Reason, Target, TargetHost, evidence::Setting, host::Host, verdict::SUSPICIOUS_FROM,
+};
+use leafscore_engine::HomeNet;
+use std::{cmp::Reverse, fmt, net::IpAddr};
+
+/// Ports of databases, directories, telephony, push messages, remote management and log shippers,
+/// beyond those that a verdict counts as usual.
+const MORE_SERVICE_PORTS: [u16; 16] =
+    [989, 1433, 2376, 2379, 2380, 3269, 3306, 3478, 5044, 5228, 5349, 5432, 5671, 5986, 6514, 9997];
+/// The resolvers of Cloudflare, Google and Quad9, which are asked by their addresses.
+const RESOLVERS: [&str; 12] = [
+    "1.1.1.1",
+    "1.0.0.1",
+    "8.8.8.8",
+    "8.8.4.4",
+    "9.9.9.9",
+    "149.112.112.112",
+    "2606:4700:4700::1111",
+    "2606:4700:4700::1001",
+    "2001:4860:4860::8888",
+    "2001:4860:4860::8844",
+    "2620:fe::fe",
+    "2620:fe::9",
+];
+/// With fewer clients or addresses than this in the input, none is rare and none is popular.
+const CROWD: usize = 10;
+
+/// A fact that moves a server up or down among those of its verdict.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sign {
+    /// No SNI, or one that no public CA would certify. It weighs by what else is known.
+    NoName(f32),
+    /// Neither 443 nor the port of a well-known service.
+    OddPort(u16),
+    /// The visits of its busiest client.
+    Repeated(u64),
+    /// The seconds between that client's visits.
+    Regular(u32),
+    /// Its clients, and all of the input's.
+    FewClients(usize, usize),
+    /// The number of addresses that showed its home-made certificate.
+    SharedCertificate(usize),
+    /// No other name in the input is under its domain.
+    LoneDomain,
+    /// Its clients' one fingerprint went to no other address.
+    RareFingerprint,
+    /// No hello offered an application protocol, as a browser's does.
+    NoAlpn,
+    /// It is suspicious only because its name resembles phishing.
+    PhishingName,
+    /// Its clients, and all of the input's.
+    ManyClients(usize, usize),
+    /// The number of servers in the input under its domain.
+    CommonDomain(usize),
+    /// A CA issued its benign certificate, perhaps to a named organisation.
+    Issued {
+        /// Whether the subject has an O.
+        to_organisation: bool,
+    },
+    /// An ordinary product minted its certificate.
+    Maker,
+    /// It is a large public DNS resolver.
+    Resolver,
+    /// It is in the home network.
+    Inside,
+    /// It is in the home network, and its clients are not.
+    Inbound,
+    /// It is on its client's own machine.
+    Loopback,
+}
+
+impl Sign {
+    /// Set by how rare each is among ordinary servers, about one point for each halving.
+    fn points(self) -> f32 {
+        match self {
+            Self::NoName(points) => points,
+            Self::PhishingName => 6.0,
+            Self::Repeated(visits) => ((visits as f32).log2() / 2.0).min(7.0),
+            Self::OddPort(_) | Self::Regular(_) | Self::SharedCertificate(_) => 2.0,
+            Self::RareFingerprint => 1.5,
+            Self::FewClients(..) | Self::LoneDomain | Self::NoAlpn => 1.0,
+            Self::Inside | Self::Issued { to_organisation: false } => -1.0,
+            Self::ManyClients(..) | Self::Issued { to_organisation: true } => -2.0,
+            Self::CommonDomain(servers) => (1.0 - (servers as f32).log2()).max(-3.0),
+            Self::Maker | Self::Resolver | Self::Inbound | Self::Loopback => -5.0,
+        }
+    }
+
+    /// Whether it moves a server up.
+    pub fn raises(self) -> bool {
+        self.points() > 0.0
+    }
+
+    fn code(self) -> &'static str {
+        match self {
+            Self::NoName(_) => "no_name",
+            Self::OddPort(_) => "odd_port",
+            Self::Repeated(_) => "repeated",
+            Self::Regular(_) => "regular",
+            Self::FewClients(..) => "few_clients",
+            Self::SharedCertificate(_) => "shared_certificate",
+            Self::LoneDomain => "lone_domain",
+            Self::RareFingerprint => "rare_fingerprint",
+            Self::NoAlpn => "no_alpn",
+            Self::PhishingName => "phishing_name",
+            Self::ManyClients(..) => "many_clients",
+            Self::CommonDomain(_) => "common_domain",
+            Self::Issued { .. } => "issued",
+            Self::Maker => "maker",
+            Self::Resolver => "resolver",
+            Self::Inside => "inside",
+            Self::Inbound => "inbound",
+            Self::Loopback => "loopback",
+        }
+    }
+}
+
+impl fmt::Display for Sign {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::NoName(_) => write!(out, "no name"),
+            Self::OddPort(port) => write!(out, "odd port {port}"),
+            Self::Repeated(visits) => write!(out, "{visits} visits"),
+            Self::Regular(seconds @ ..600) => write!(out, "every {seconds} s"),
+            Self::Regular(seconds) => write!(out, "every {} min", (seconds + 30) / 60),
+            Self::FewClients(own, all) | Self::ManyClients(own, all) => write!(out, "{own} of {all} clients"),
+            Self::SharedCertificate(addresses) => {
+                write!(out, "one home-made certificate on {addresses} addresses")
+            }
+            Self::LoneDomain => write!(out, "the only name in its domain"),
+            Self::RareFingerprint => write!(out, "a client fingerprint seen nowhere else"),
+            Self::NoAlpn => write!(out, "no ALPN"),
+            Self::PhishingName => write!(out, "a name like phishing"),
+            Self::CommonDomain(servers) => write!(out, "{servers} servers in its domain"),
+            Self::Issued { to_organisation: false } => write!(out, "issued by a CA"),
+            Self::Issued { to_organisation: true } => write!(out, "issued by a CA to an organisation"),
+            Self::Maker => write!(out, "a known product"),
+            Self::Resolver => write!(out, "a public resolver"),
+            Self::Loopback => write!(out, "on the loopback interface"),
+            Self::Inside => write!(out, "inside"),
+            Self::Inbound => write!(out, "inside, with outside clients"),
+        }
+    }
+}
+
+impl serde::Serialize for Sign {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let points = (10.0 * f64::from(self.points())).round() / 10.0;
+        serde_json::json!({"sign": self.code(), "points": points, "text": self.to_string()})
+            .serialize(serializer)
+    }
+}
+
+/// Gives each server its signs, and puts the worst first. Ties keep their order.
+pub(super) fn rank(servers: &mut [Server], home: &HomeNet) {
+    for server in &mut *servers {
+        server.is_inside =
+            server.target.as_ref().and_then(Target::address).is_some_and(|address| home.contains(address));
+    }
+    let whole = Whole::of(servers, home);
+    let signs: Vec<Vec<Sign>> = servers.iter().map(|server| whole.signs(server)).collect();
+    for (server, signs) in servers.iter_mut().zip(signs) {
+        server.signs = signs;
+        let busiest = server.contacts.iter().max_by_key(|&(client, contact)| {
+            (thousandths(of_contact(contact).map(Sign::points).sum()), contact.visits(), client)
+        });
+        server.signs = busiest.map(|(_, contact)| for_one(server, contact)).unwrap_or_default();
+    }
+    servers.sort_by_cached_key(|server| Reverse((rank_of(server, &server.signs), server.span().connections)));
+}
+
+/// The greater is the worse: malicious, then suspicious, then all others by their signs alone.
+pub(super) fn rank_of(server: &Server, signs: &[Sign]) -> impl Ord + use<> {
+    let (tier, over) = match server.verdict.level() {
+        Level::Malicious => (2, server.verdict.score),
+        Level::Suspicious if !signs.contains(&Sign::PhishingName) => (1, server.verdict.score),
+        _ => (0, None),
+    };
+    let for_score = over.map_or(0.0, |score| f32::from(score - SUSPICIOUS_FROM) / 10.0);
+    (!server.is_allowed(), tier, thousandths(for_score + signs.iter().map(|sign| sign.points()).sum::<f32>()))
+}
+
+/// A server's signs with the count and rhythm of one client, the weightiest first.
+pub(super) fn for_one(server: &Server, contact: &Contact) -> Vec<Sign> {
+    let shared = server.signs.iter().filter(|sign| !matches!(sign, Sign::Repeated(_) | Sign::Regular(_)));
+    let mut signs: Vec<Sign> = shared.copied().chain(of_contact(contact)).collect();
+    signs.sort_by(|a, b| b.points().total_cmp(&a.points()));
+    signs
+}
+
+fn of_contact(contact: &Contact) -> impl Iterator<Item = Sign> {
+    let repeated = (contact.visits() > 1).then(|| Sign::Repeated(contact.visits()));
+    repeated.into_iter().chain(contact.period().map(Sign::Regular))
+}
+
+fn thousandths(points: f32) -> i32 {
+    (1000.0 * points).round() as i32
+}
+
+type Sets<K, V> = AHashMap<K, AHashSet<V>>;
+
+/// What each server is compared with.
+struct Whole<'s> {
+    home: &'s HomeNet,
+    resolvers: Vec<IpAddr>,
+    clients: usize,
+    /// The addresses that someone asked by a name.
+    named: AHashSet<&'s Target>,
+    /// Each domain's servers, and whether they all have the first one's name.
+    domains: AHashMap<String, (usize, String, bool)>,
+    by_certificate: Sets<&'s str, &'s TargetHost>,
+    by_fingerprint: Sets<&'s str, &'s TargetHost>,
+    fingerprinted: usize,
+}
+
+impl<'s> Whole<'s> {
+    fn of(servers: &'s [Server], home: &'s HomeNet) -> Self {
+        let clients: AHashSet<_> =
+            servers.iter().flat_map(|server| server.contacts.keys().flatten()).collect();
+        let mut whole = Self {
+            home,
+            resolvers: RESOLVERS.iter().filter_map(|address| address.parse().ok()).collect(),
+            clients: clients.len(),
+            named: AHashSet::new(),
+            domains: AHashMap::new(),
+            by_certificate: Sets::new(),
+            by_fingerprint: Sets::new(),
+            fingerprinted: servers.iter().filter(|server| !fingerprints(server).is_empty()).count(),
+        };
+        for server in servers {
+            if let Some((name, domain)) = name_and_domain(server) {
+                let (count, first, is_lone) =
+                    whole.domains.entry(domain).or_insert_with(|| (0, name.clone(), true));
+                (*count, *is_lone) = (*count + 1, *is_lone && *first == name);
+            }
+            let Some(target) = &server.target else { continue };
+            whole.named.extend(public_name(server).filter(|_| !server.is_flagged()).map(|_| target));
+            for shown in server.certificates.iter().filter(|shown| shown.is_home_made) {
+                whole.by_certificate.entry(&shown.id).or_default().insert(&target.host);
+            }
+            for fingerprint in fingerprints(server) {
+                whole.by_fingerprint.entry(fingerprint).or_default().insert(&target.host);
+            }
+        }
+        whole
+    }
+
+    /// All but those of a contact.
+    fn signs(&self, server: &Server) -> Vec<Sign> {
+        let (verdict, certificate) = (&server.verdict, server.certificates.first());
+        let port = server.target.as_ref().map_or(443, |target| target.port);
+        let is_service = is_service(port);
+        let issued = certificate.filter(|shown| !shown.is_home_made && verdict.level() == Level::Benign);
+        let address = server.target.as_ref().and_then(Target::address);
+        let mut signs = Vec::new();
+        let mut note = |holds: bool, sign| signs.extend(holds.then_some(sign));
+
+        let has_name = if server.is_inside { server.name().is_some() } else { public_name(server).is_some() };
+        let is_known_by_name = server.target.as_ref().is_some_and(|target| self.named.contains(target));
+        let weight = match verdict.hidden {
+            _ if is_service || issued.is_some() || is_known_by_name => 1.0,
+            _ if server.sni.is_none() && !server.is_nameless => 3.0,
+            // Without a handshake that hid its certificate, this may be any old client.
+            Some(Hidden::Incomplete | Hidden::Resumed | Hidden::Limit) => 3.0,
+            _ => 6.0,
+        };
+        note(!has_name, Sign::NoName(weight));
+        note(![0, 443].contains(&port) && !is_service, Sign::OddPort(port));
+        let is_about_name = |reason: &Reason| {
+            matches!(reason, Reason::PhishingName | Reason::HostName | Reason::FamousBrand | Reason::RiskyCa)
+        };
+        let is_phishing =
+            verdict.reasons.contains(&Reason::PhishingName) && verdict.reasons.iter().all(is_about_name);
+        note(is_phishing && !certificate.is_some_and(|shown| shown.is_home_made), Sign::PhishingName);
+
+        let clients = server.contacts.keys().flatten().count();
+        if self.clients >= CROWD && clients > 0 {
+            note(clients <= (self.clients / 50).max(2), Sign::FewClients(clients, self.clients));
+            note(clients >= (self.clients / 4).clamp(5, 50), Sign::ManyClients(clients, self.clients));
+        }
+        let addresses = |shown: &Shown| self.by_certificate.get(&*shown.id).map_or(0, |hosts| hosts.len());
+        let addresses = server.certificates.iter().map(addresses).max().unwrap_or(0);
+        note(addresses > 1 && verdict.maker.is_none(), Sign::SharedCertificate(addresses));
+        // Anyone can ask for a famous name, so it excuses no server that is flagged.
+        if let Some((servers, _, is_lone)) = name_and_domain(server).map(|(_, domain)| &self.domains[&domain])
+        {
+            note(*is_lone && *servers <= 2 && has_name, Sign::LoneDomain);
+            note(*servers > 2 && !server.is_flagged(), Sign::CommonDomain(*servers));
+        }
+        if let [only] = fingerprints(server) {
+            let is_rare = self.by_fingerprint.get(&**only).is_some_and(|hosts| hosts.len() == 1);
+            // A browser's JA3 is new each time, so one connection proves nothing.
+            let is_steady = server.span().connections > 2;
+            note(is_rare && is_steady && self.fingerprinted >= CROWD, Sign::RareFingerprint);
+        }
+        let lacks_alpn = |ja4: &String| ja4.get(8..10) == Some("00");
+        note(!is_service && !server.ja4.is_empty() && server.ja4.iter().all(lacks_alpn), Sign::NoAlpn);
+
+        let to_organisation = issued.is_some_and(|shown| attribute(&shown.subject, "O=").is_some());
+        note(issued.is_some(), Sign::Issued { to_organisation });
+        note(verdict.maker.is_some(), Sign::Maker);
+        note(address.is_some_and(|address| self.resolvers.contains(&address)), Sign::Resolver);
+        let is_inbound =
+            clients > 0 && !server.contacts.keys().flatten().any(|&client| self.home.contains(client));
+        let side = match address {
+            Some(address) if address.is_loopback() => Sign::Loopback,
+            _ if is_inbound => Sign::Inbound,
+            _ => Sign::Inside,
+        };
+        note(server.is_inside, side);
+        signs
+    }
+}
+
+/// Such a service's clients often send no name, and come back by the clock. The web's do not.
+fn is_service(port: u16) -> bool {
+    let is_usual = !Setting { port: Some(port), ..Setting::default() }.has_odd_port();
+    is_usual && ![443, 8443].contains(&port) || MORE_SERVICE_PORTS.contains(&port)
+}
+
+fn fingerprints(server: &Server) -> &[String] {
+    if server.ja4.is_empty() { &server.ja3 } else { &server.ja4 }
+}
+
+/// The name that the client gave the server or its proxy, if it could be anyone's on the Internet.
+fn public_name(server: &Server) -> Option<Host<'_>> {
+    let of_tunnel = match server.target.as_ref().map(|target| &target.host) {
+        Some(TargetHost::Name(name)) => Some(&**name),
+        _ => None,
+    };
+    server.name().or(of_tunnel).map(|name| Host::new(name.as_bytes())).filter(Host::is_public)
+}
+
+/// By the name that was asked for, else by an issued certificate's. A hosting service's customers
+/// count as one domain, since an API's many names cannot be told from theirs.
+fn name_and_domain(server: &Server) -> Option<(String, String)> {
+    let certified = || {
+        let shown = server.certificates.first().filter(|shown| !shown.is_home_made)?;
+        Some(Host::new(attribute(&shown.subject, "CN=")?.as_bytes())).filter(Host::is_public)
+    };
+    let host = public_name(server).filter(|_| !server.has_other_names).or_else(certified)?;
+    let parts = host.split();
+    let domain =
+        parts.domain.split_once('.').filter(|_| parts.hosted).map_or(parts.domain, |(_, service)| service);
+    Some((host.as_str().into(), domain.into()))
+}
+
+fn attribute<'n>(name: &'n str, label: &str) -> Option<&'n str> {
+    name.split(", ").find_map(|part| part.strip_prefix(label)).filter(|value| !value.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::triage::{Case, Client, Triage};
+    use leafscore_core::{Hidden, Reason, Verdict, logged::Printed};
+    use leafscore_input::capture::SECOND;
+    use leafscore_input::{Evidence, Record};
+
+    /// A client's last byte, a server, its name, its connections a minute apart, and its verdict.
+    type Beacon<'a> = (u8, &'a str, &'a str, i64, Verdict);
+
+    fn hidden() -> Verdict {
+        Verdict { hidden: Some(Hidden::Tls13), ..Verdict::default() }
+    }
+
+    fn scored(score: u8, reasons: &[Reason]) -> Verdict {
+        Verdict { score: Some(score), reasons: reasons.iter().copied().collect(), ..Verdict::default() }
+    }
+
+    fn case(beacons: &[Beacon<'_>]) -> Case {
+        let mut triage = Triage::default();
+        for (client, server, name, count, verdict) in beacons {
+            let issued = Printed {
+                subject: format!("CN={name}").into(),
+                issuer: "CN=R1".into(),
+                ..Printed::default()
+            };
+            for beat in 0..*count {
+                let record = Record {
+                    time: Some(60 * beat * SECOND),
+                    client: Some(([10, 0, 0, *client], 50_000).into()),
+                    server: server.parse().ok(),
+                    sni: Some((*name).into()),
+                    is_nameless: name.is_empty(),
+                    ..Record::new(
+                        0,
+                        verdict.hidden.map_or(Evidence::Fields(issued.clone()), Evidence::Hidden),
+                    )
+                };
+                triage.add(&record, verdict);
+            }
+        }
+        triage.finish(&Default::default())
+    }
+
+    /// The beacons are given worst first, and read in the opposite order.
+    #[track_caller]
+    fn assert_ranked(beacons: &[Beacon<'_>]) {
+        let ranked = case(&beacons.iter().rev().cloned().collect::<Vec<_>>());
+        let places: Vec<_> = ranked.servers.iter().map(|server| server.place()).collect();
+        assert_eq!(places, beacons.iter().map(|beacon| beacon.1).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn verdicts_come_first_then_signs_and_allowed_servers_last() {
+        assert_ranked(&[
+            (1, "203.0.113.1:443", "a.example.com", 1, scored(95, &[])),
+            (1, "203.0.113.2:443", "", 300, scored(55, &[Reason::HomeMadeOutside])),
+            (1, "203.0.113.3:443", "b.example.net", 1, scored(80, &[Reason::HomeMadeOutside])),
+            (1, "203.0.113.4:4444", "", 900, hidden()),
+            (1, "203.0.113.5:443", "login.example.org", 1, scored(85, &[Reason::PhishingName])),
+            (1, "203.0.113.6:443", "www.example.edu", 1, scored(40, &[])),
+            (1, "203.0.113.7:443", "", 900, Verdict { allowed: Some("lab".into()), ..scored(100, &[]) }),
+        ]);
+    }
+
+    #[test]
+    fn a_few_nameless_visits_outrank_ordinary_clockwork() {
+        assert_ranked(&[
+            (1, "192.168.56.4:443", "", 8, hidden()),
+            (1, "198.51.100.1:993", "", 60, hidden()),
+            (1, "198.51.100.2:443", "a.example.com", 130, hidden()),
+            (1, "198.51.100.3:443", "b.example.com", 120, hidden()),
+            (1, "198.51.100.4:443", "c.example.com", 110, hidden()),
+            (1, "1.1.1.1:443", "", 2, hidden()),
+        ]);
+    }
+
+    #[test]
+    fn a_beacon_to_a_lone_domain_outranks_one_to_a_common_domain() {
+        let benign = || scored(0, &[]);
+        assert_ranked(&[
+            (1, "203.0.113.1:443", "cdn.example.net", 60, benign()),
+            (1, "198.51.100.1:443", "a.example.com", 300, benign()),
+            (1, "198.51.100.2:443", "b.example.com", 3, benign()),
+            (1, "198.51.100.3:443", "c.example.com", 2, benign()),
+            (1, "198.51.100.4:443", "d.example.com", 1, benign()),
+        ]);
+    }
+
+    #[test]
+    fn a_client_is_ranked_by_its_own_contact() {
+        let flagged = || scored(70, &[]);
+        let case =
+            case(&[(1, "203.0.113.1:443", "", 1, flagged()), (2, "203.0.113.1:443", "", 50, flagged())]);
+        let clients = Client::all_of(&case.servers);
+        assert_eq!(clients.iter().map(|client| client.concern().connections).collect::<Vec<_>>(), [50, 1]);
+        assert_eq!(
+            case.servers[0].clients(),
+            clients.iter().map(|client| client.address).collect::<Vec<_>>()
+        );
+    }
+
+    #[test]
+    fn resumed_sessions_stay_with_a_client_whose_certificate_was_allowed() {
+        let allowed = Verdict { allowed: Some("lab".into()), ..scored(100, &[]) };
+        let at = "203.0.113.1:443";
+        let case =
+            case(&[(1, at, "", 1, allowed), (1, at, "", 9, hidden()), (2, at, "", 3, scored(100, &[]))]);
+        let rows: Vec<_> =
+            case.servers.iter().map(|row| (row.is_allowed(), row.span().connections)).collect();
+        assert_eq!(rows, [(false, 3), (true, 10)]);
+    }
+
+    #[test]
+    fn names_without_end_share_a_row_that_hides_nothing_flagged() {
+        let names: Vec<String> = (0..3000).map(|number| format!("{number}.example.com")).collect();
+        let mut beacons: Vec<Beacon<'_>> =
+            names.iter().map(|name| (1, "203.0.113.1:443", &**name, 1, hidden())).collect();
+        beacons.push((2, "203.0.113.1:443", "bad.example.net", 1, scored(100, &[])));
+        let servers = case(&beacons).servers;
+        assert_eq!((servers.len(), servers[0].clients().len()), (1026, 1));
+        assert_eq!(servers.iter().map(|server| server.span().connections).sum::<u64>(), 3001);
+    }
+}
