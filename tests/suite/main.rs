@@ -8,6 +8,7 @@ mod certificates;
 mod collector;
 mod command;
 mod datagrams;
+mod dependencies;
 mod docs;
 mod durability;
 mod evidence;

@@ -64,7 +64,7 @@ impl<'r> Sighting<'r> {
 impl Collector {
     /// Makes the database if it is not there, and brings an older one up to date, whole or not at all.
     pub fn open(path: &Path, scorer: Scorer) -> Result<Self> {
-        let connection = Connection::open(path)?;
+        let mut connection = Connection::open(path)?;
         connection.set_prepared_statement_cache_capacity(32);
         connection.busy_handler(Some(|_| {
             sleep(TURN);
