@@ -133,6 +133,11 @@ enum leafscore_result leafscore_engine_new(const struct leafscore_setting *setti
 // Saves the state, if the settings name a file for it. Connections and verdicts may outlive this.
 void leafscore_engine_free(struct leafscore_engine *engine);
 
+// Gives the sensor's own networks, as prefixes with commas between them. They count unless the
+// `home-net` setting was given, and may be replaced at any time.
+enum leafscore_result leafscore_engine_set_home(const struct leafscore_engine *engine,
+                                                struct leafscore_bytes networks);
+
 // Takes the oldest message, or gives LEAFSCORE_ABSENT. It never blocks.
 enum leafscore_result leafscore_engine_take_message(const struct leafscore_engine *engine,
                                                     struct leafscore_message *out);
@@ -170,7 +175,7 @@ enum leafscore_result leafscore_engine_hear_of(const struct leafscore_engine *en
 
 void leafscore_verdict_free(struct leafscore_verdict *verdict);
 
-// Reads `score`, `anomaly` or `certificate_bytes`, or a flag: `tunnelled` or
+// Reads `score`, `anomaly` or `certificate_bytes`, or a flag: `outside`, `tunnelled` or
 // `server_is_originator`. `name` is a C string. An absent field gives LEAFSCORE_ABSENT, and an
 // unknown one LEAFSCORE_INVALID_ARGUMENT.
 enum leafscore_result leafscore_verdict_number(const struct leafscore_verdict *verdict,

@@ -124,6 +124,7 @@ pub unsafe extern "C" fn leafscore_connection_preview(
         conclude(Reader::clone(reader), endpoints, time, |seen| Judgement {
             verdict: engine.preview(seen),
             is_news: false,
+            is_outside: engine.setting(seen).is_outside,
         })
     })
 }
@@ -151,6 +152,7 @@ fn conclude(
     let mut verdict = leafscore_verdict::new(judgement.verdict, outcome.handshake);
     verdict.has_whole_hello = true;
     verdict.sighting = sighting;
+    verdict.is_outside = judgement.is_outside;
     verdict.server_is_originator = server == side(true);
     Ok(verdict)
 }

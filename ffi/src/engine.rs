@@ -10,7 +10,7 @@ use ::leafscore_engine::{
     start::{Started, start},
 };
 use crossbeam_channel::{Receiver, bounded};
-use leafscore_core::{Chain, ClientHello, Handshake, Observation};
+use leafscore_core::{Chain, ClientHello, Handshake, HomeNet, Observation};
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 /// Messages that no one takes are dropped past this many.
@@ -84,6 +84,21 @@ pub unsafe extern "C" fn leafscore_engine_new(
 pub unsafe extern "C" fn leafscore_engine_free(engine: *mut leafscore_engine) {
     // SAFETY: the header asks that each object be freed once.
     unsafe { destroy(engine) }
+}
+
+/// Gives the sensor's own networks, as prefixes with commas between them. They count unless the
+/// `home-net` setting was given, and may be replaced at any time.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leafscore_engine_set_home(
+    engine: Option<&leafscore_engine>,
+    networks: leafscore_bytes,
+) -> leafscore_result {
+    boundary(|| {
+        // SAFETY: the header asks for valid bytes.
+        let home = HomeNet::of_sensor(&String::from_utf8_lossy(unsafe { networks.get() }?));
+        required(engine)?.engine.set_sensor_home(home.map_err(|_| LEAFSCORE_INVALID_ARGUMENT)?);
+        Ok(())
+    })
 }
 
 /// Takes the oldest message, or gives LEAFSCORE_ABSENT. It never blocks.

@@ -18,6 +18,7 @@ pub struct leafscore_verdict {
     /// Set when the rest of a cluster should hear of the connection.
     pub(crate) sighting: Option<Vec<u8>>,
     pub(crate) server_is_originator: bool,
+    pub(crate) is_outside: Option<bool>,
     /// Texts that are made when first asked for, and must then stay in place.
     certificate: OnceLock<String>,
     ja3: OnceLock<String>,
@@ -35,6 +36,7 @@ impl leafscore_verdict {
             has_whole_hello: false,
             sighting: None,
             server_is_originator: false,
+            is_outside: None,
             certificate,
             ja3,
             ja4,
@@ -108,7 +110,7 @@ pub unsafe extern "C" fn leafscore_verdict_free(verdict: *mut leafscore_verdict)
     unsafe { destroy(verdict) }
 }
 
-/// Reads `score`, `anomaly` or `certificate_bytes`, or a flag: `tunnelled` or
+/// Reads `score`, `anomaly` or `certificate_bytes`, or a flag: `outside`, `tunnelled` or
 /// `server_is_originator`. `name` is a C string. An absent field gives LEAFSCORE_ABSENT, and an
 /// unknown one LEAFSCORE_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
@@ -121,6 +123,7 @@ pub unsafe extern "C" fn leafscore_verdict_number(
         let (verdict, out) = (required(verdict)?, required(out)?);
         // SAFETY: the header asks for a C string.
         *out = match unsafe { boundary::name(name) }? {
+            b"outside" => verdict.is_outside.ok_or(LEAFSCORE_ABSENT)?.into(),
             b"tunnelled" => verdict.handshake.route.is_tunnel().into(),
             b"server_is_originator" => verdict.server_is_originator.into(),
             name => match verdict.field(name)? {

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+pub mod address;
 pub mod evidence;
 pub mod features;
 mod fingerprint;
@@ -22,6 +23,7 @@ pub mod verdict;
 mod verdict_read;
 pub mod x509;
 
+pub use address::HomeNet;
 pub use fingerprint::{is_grease, ja3_hash};
 pub use flight::{CertificateSize, Flight, FlightKey};
 pub use handshake::{Chain, ClientHello, Handshake, Route, ServerHello, Transport};

@@ -1,6 +1,6 @@
 //! One connection or certificate, whichever front end it came through.
 
-use crate::{Handshake, Route, logged::Printed};
+use crate::{Handshake, HomeNet, Route, logged::Printed};
 use std::{
     fmt,
     net::{IpAddr, SocketAddr},
@@ -20,12 +20,28 @@ pub struct Observation<'a> {
     pub client: Option<IpAddr>,
     /// The address on the packets, which in a tunnel is the proxy's.
     pub server: Option<SocketAddr>,
+    /// The hash of the client's JA3 as a log gives it, where the handshake lacks the hello.
+    pub ja3_hash: Option<&'a str>,
+    /// Its JA4, likewise.
+    pub ja4: Option<&'a str>,
+    /// The sensor's networks for this connection, where they differ among its tenants.
+    pub home: Option<&'a HomeNet>,
 }
 
 impl<'a> Observation<'a> {
     /// A handshake of which nothing else is known.
     pub fn of(handshake: &'a Handshake) -> Self {
-        Self { handshake, printed: None, fingerprint: None, time: None, client: None, server: None }
+        Self {
+            handshake,
+            printed: None,
+            fingerprint: None,
+            time: None,
+            client: None,
+            server: None,
+            ja3_hash: None,
+            ja4: None,
+            home: None,
+        }
     }
 
     /// Who answered the hello: in a tunnel, the proxy's target.

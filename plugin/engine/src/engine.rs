@@ -10,7 +10,7 @@ use crate::{
 };
 use arc_swap::ArcSwap;
 use leafscore_core::{
-    Basis, Hidden, Level, Model, Observation, Reason, Verdict,
+    Basis, Hidden, HomeNet, Level, Model, Observation, Reason, Verdict,
     evidence::{Setting, is_small},
     verdict::Label,
 };
@@ -34,6 +34,8 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// What is remembered of the server changed, which the rest of a cluster should hear.
     pub is_news: bool,
+    /// Whether the server, or a tunnel's target, is in none of the site's networks.
+    pub is_outside: Option<bool>,
 }
 
 /// Any number of threads may share an engine. Judging never blocks and does no I/O.
@@ -42,6 +44,7 @@ pub struct Engine {
     pub counters: Counters,
     pub(crate) settings: Settings,
     snapshot: ArcSwap<Snapshot>,
+    sensor_home: ArcSwap<HomeNet>,
     /// The files as they were at the last attempt to load them.
     stamps: Mutex<Vec<(PathBuf, Stamp)>>,
     memory: Memory,
@@ -75,6 +78,7 @@ impl Engine {
         let engine = Self {
             counters: Counters::default(),
             snapshot: ArcSwap::from_pointee(snapshot),
+            sensor_home: ArcSwap::default(),
             stamps: Mutex::new(loader.stamps),
             memory,
             unused_anomaly,
@@ -87,9 +91,14 @@ impl Engine {
         (engine, loader.problems)
     }
 
-    /// The site's own networks.
-    pub fn home_net(&self) -> &crate::HomeNet {
+    /// The `home-net` setting. Ask [`Self::setting`] where a connection's server is.
+    pub fn home_net(&self) -> &HomeNet {
         &self.settings.home_net
+    }
+
+    /// Gives the sensor's own networks, which count unless `home-net` is set.
+    pub fn set_sensor_home(&self, home: HomeNet) {
+        self.sensor_home.store(home.into());
     }
 
     /// The identifier of the model in force.
@@ -120,7 +129,16 @@ impl Engine {
 
     /// Where a connection's server is, by `home-net`, and how it was asked for.
     pub fn setting(&self, seen: &Observation<'_>) -> Setting {
-        Setting::of(seen, |address| self.settings.home_net.contains(address))
+        Setting::of(seen, |address| match seen.home {
+            _ if self.settings.home_net.is_set() => self.settings.home_net.contains(address),
+            Some(home) => home.contains(address),
+            None => self.sensor_home.load().contains(address),
+        })
+    }
+
+    /// Whether the chain that was shown leads to a public root, and covers the name.
+    pub fn vouches_for(&self, seen: &Observation<'_>, name: &str) -> bool {
+        self.snapshot.load().vouches_for(seen, name, &self.counters)
     }
 
     /// The model for certificates of which only a log's fields are known.
@@ -164,7 +182,7 @@ impl Engine {
         if let Some(why) = verdict.hidden {
             self.counters.add(why.into(), 1);
         }
-        Judgement { verdict, is_news }
+        Judgement { verdict, is_news, is_outside: self.setting(seen).is_outside }
     }
 
     /// Takes in a certificate or a flight that another sensor of a cluster saw.

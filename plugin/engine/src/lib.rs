@@ -8,7 +8,6 @@ mod cache;
 mod counters;
 mod engine;
 pub mod files;
-mod home;
 mod keeper;
 pub mod lists;
 mod memory;
@@ -23,8 +22,8 @@ pub use cache::Entry;
 pub use counters::{Counter, Counters};
 pub use engine::{Assessment, Engine, Judgement};
 pub use files::Problem;
-pub use home::{HomeNet, NetworkError, parse_network};
 pub use keeper::{Keeper, Notice};
+pub use leafscore_core::HomeNet;
 pub use settings::{SETTINGS, Settings};
 
 /// The model that is used unless the settings name another.

@@ -40,6 +40,8 @@ pub struct Settings {
     pub remember_hours: u32,
     pub cache_size: usize,
     pub reload_seconds: f64,
+    /// Packets do not wait, so costly work has a budget. No user sets this.
+    pub is_live: bool,
 }
 
 impl Default for Settings {
@@ -57,6 +59,7 @@ impl Default for Settings {
             remember_hours: 24,
             cache_size: 32_768,
             reload_seconds: 5.0,
+            is_live: false,
         }
     }
 }

@@ -11,8 +11,9 @@ use crate::{
 };
 use leafscore_core::{
     Basis, Chain, Hidden, Model, Observation, Verdict,
-    evidence::{self, Issuance, Setting},
+    evidence::{self, Issuance, Setting, Stakes},
     features::{self, Input},
+    host,
     x509::Certificate,
 };
 use std::sync::{Arc, LazyLock};
@@ -125,6 +126,14 @@ impl Snapshot {
         }
         verdict.certificate = verdict.certificate.filter(|_| verdict.score.is_some());
         verdict
+    }
+
+    pub fn vouches_for(&self, seen: &Observation<'_>, name: &str, counters: &Counters) -> bool {
+        let chain = &seen.handshake.chain;
+        let covers = |leaf: Certificate<'_>| leaf.host_names().any(|own| host::covers(own, name.as_bytes()));
+        chain.leaf().and_then(Certificate::parse).is_some_and(covers)
+            && self.trust.check(chain, &Default::default(), Stakes::High, &self.model.lexicon, counters)
+                == Issuance::Public
     }
 
     fn examine(

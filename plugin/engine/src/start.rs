@@ -1,6 +1,6 @@
 //! An engine from settings by name, as the sensors give them.
 
-use crate::{Counter, Engine, Settings};
+use crate::{Counter, Engine, HomeNet, Settings};
 use std::sync::{Arc, LazyLock};
 
 /// An engine that runs, whatever was wrong with its settings.
@@ -20,17 +20,16 @@ pub fn start(
     pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
     sensor_home: Option<&str>,
 ) -> Started {
-    let mut settings = Settings::default();
+    let mut settings = Settings { is_live: true, ..Settings::default() };
     let mut errors = Vec::from_iter(pairs.into_iter().filter_map(|(name, value)| {
         settings.set(name.as_ref(), value.as_ref()).err().map(|error| error.to_string())
     }));
-    if let Some(networks) = sensor_home.filter(|_| !settings.home_net.is_set())
-        && let Err(error) = settings.home_net.add(networks)
-    {
-        errors.push(format!("the sensor's own networks: {error}; set home-net"));
-    }
     let (needs_keeper, has_blocklist) = (settings.names_a_file(), !settings.blocklists.is_empty());
     let (engine, problems) = Engine::new(settings);
+    match HomeNet::of_sensor(sensor_home.filter(|_| !engine.home_net().is_set()).unwrap_or_default()) {
+        Ok(home) => engine.set_sensor_home(home),
+        Err(error) => errors.push(format!("the sensor's own networks: {error}; set home-net")),
+    }
     engine.counters.add(Counter::LoadErrors, errors.len() as u64);
     errors.extend(problems.iter().map(ToString::to_string));
     Started { engine: Arc::new(engine), errors, needs_keeper, has_blocklist }

@@ -130,10 +130,9 @@ impl Connection {
             || !handshake.chain.is_empty()
             || handshake.hidden.is_some()
         {
-            let seen = observe(flow, handshake);
-            let is_at_home = seen.server.is_some_and(|server| engine().home_net().contains(server.ip()));
-            self.is_outside = self.route.is_tunnel() || !is_at_home;
-            self.state = State::Judged(Some(engine().judge(&seen).verdict));
+            let judgement = engine().judge(&observe(flow, handshake));
+            self.is_outside = judgement.is_outside != Some(false);
+            self.state = State::Judged(Some(judgement.verdict));
         }
     }
 

@@ -6,7 +6,8 @@ use super::{
 };
 use crate::{Settings, files::Loader};
 use leafscore_core::{
-    Basis, Chain, Observation, Reason, Verdict, evidence::quote, verdict::Label, x509::Certificate,
+    Basis, Chain, ClientHello, Observation, Reason, Verdict, evidence::quote, ja3_hash, verdict::Label,
+    x509::Certificate,
 };
 use std::sync::Arc;
 
@@ -104,11 +105,11 @@ impl Lists {
     }
 
     fn lists_ja3(&self, seen: &Observation<'_>) -> bool {
+        let is_listed =
+            |hash: &str| const_hex::decode_to_array(hash).is_ok_and(|hash| self.ja3.contains(&hash));
+        let of_hello = |hello: &ClientHello| is_listed(&ja3_hash(&hello.ja3()));
         self.read_hello()
-            && seen.handshake.client.as_ref().is_some_and(|hello| {
-                let hash = const_hex::decode_to_array(leafscore_core::ja3_hash(&hello.ja3()).as_str());
-                hash.is_ok_and(|hash| self.ja3.contains(&hash))
-            })
+            && (seen.ja3_hash.is_some_and(is_listed) || seen.handshake.client.as_ref().is_some_and(of_hello))
     }
 }
 

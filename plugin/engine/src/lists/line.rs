@@ -1,10 +1,13 @@
 //! One line of an allow-list or blocklist. `docs/tuning.md` describes the syntax.
 
 use super::authority::AuthorityError;
-use crate::{NetworkError, parse_network};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use ipnet::IpNet;
-use leafscore_core::{Target, TargetHost, verdict::Label};
+use leafscore_core::{
+    Target, TargetHost,
+    address::{NetworkError, parse_network},
+    verdict::Label,
+};
 use std::net::SocketAddr;
 
 const LABELS: [&str; 5] = ["sni=", "issuer=", "client=", "expires=", "family="];
