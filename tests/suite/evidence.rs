@@ -276,3 +276,15 @@ fn a_small_hidden_certificate_is_suspicious_only_outside_and_asked_for_bare() {
         ])
     );
 }
+
+#[test]
+fn a_session_under_a_pre_shared_key_has_no_certificate_and_is_not_incomplete() {
+    let scratch = Scratch::default();
+    scratch.openssl_certificate("unused", "/CN=unused", "");
+    let (_server, port) = scratch.openssl_server("unused", "-psk 0102 -cipher ALL:@SECLEVEL=0");
+    let connections = ["PSK-AES128-GCM-SHA256", "ECDHE-PSK-CHACHA20-POLY1305", "AECDH-AES128-SHA"]
+        .map(|suite| scratch.openssl_client(port, &format!("-tls1_2 -psk 0102 -cipher {suite}:@SECLEVEL=0")));
+    let records = replay(&Capture::of(connections));
+    assert_eq!(column(&records, "hidden"), ["no_certificate"; 3]);
+    assert_eq!(column(&records, "verdict"), ["unscored"; 3]);
+}

@@ -3,6 +3,7 @@
 use crate::{Flight, Hidden, Target};
 use arrayvec::ArrayVec;
 use std::ops::Range;
+use tls_parser::{TlsCipherAu as Au, TlsCipherKx as Kx, TlsCipherSuite};
 
 /// What carries the handshake.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -99,6 +100,14 @@ impl ServerHello {
     /// Whether all that follows this hello is encrypted: TLS 1.3, its drafts, and DTLS 1.3.
     pub fn encrypts_certificate(&self) -> bool {
         matches!(self.negotiated, 0x0304 | 0x7f00..=0x7fff | 0xfb00..=0xfbff | 0xfefc)
+    }
+
+    /// Whether its suite proves the server by a shared secret, or not at all.
+    pub fn needs_no_certificate(&self) -> bool {
+        let is_without = |suite: &TlsCipherSuite| {
+            suite.kx != Kx::Rsa && matches!(suite.au, Au::Null | Au::Psk | Au::Krb5 | Au::Srp | Au::Eccpwd)
+        };
+        self.cipher != 0 && TlsCipherSuite::from_id(self.cipher).is_some_and(is_without)
     }
 }
 

@@ -73,6 +73,7 @@ named! {
         Intercepted = "intercepted",
         Malformed = "malformed",
         Limit = "limit",
+        NoCertificate = "no_certificate",
     }
 }
 

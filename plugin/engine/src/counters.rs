@@ -40,6 +40,7 @@ counters! {
     HiddenIntercepted = "hidden_intercepted", "Certificates that an inspection CA had replaced";
     HiddenMalformed = "hidden_malformed", "Handshakes or certificates that could not be parsed";
     HiddenLimit = "hidden_limit", "Certificates lost to a limit";
+    HiddenNoCertificate = "hidden_no_certificate", "Sessions under a pre-shared key or an anonymous suite, which have no certificate";
     Remembered = "remembered", "Verdicts recalled for a hidden certificate";
     Allowed = "allowed", "Connections that matched an allow-list";
     CacheHits = "cache_hits", "Certificates found in the cache";

@@ -12,7 +12,7 @@ pub use issuance::{Issuance, Stakes};
 pub use setting::Setting;
 
 use crate::{
-    Basis, CertificateSize, Hidden, Leaf, Model, Observation, Reason, Verdict,
+    Basis, CertificateSize, Hidden, Leaf, Model, Observation, Reason, ServerHello, Verdict,
     features::Connection,
     host::Host,
     verdict::{Label, MALICIOUS_FROM, SUSPICIOUS_FROM},
@@ -74,6 +74,9 @@ pub fn judge_certificate(
 
 /// Judges a connection that shows no certificate. Sizes never page, and never say benign.
 pub fn judge_hidden(model: &Model, seen: &Observation<'_>, setting: Setting, why: Hidden) -> Verdict {
+    let has_none = why == Hidden::Incomplete
+        && seen.handshake.server.as_ref().is_some_and(ServerHello::needs_no_certificate);
+    let why = if has_none { Hidden::NoCertificate } else { why };
     let mut verdict = Verdict { hidden: Some(why), model: model.id, ..Verdict::default() };
     if let Some(flight) = seen.handshake.flight {
         verdict.certificate_key = flight.key;
