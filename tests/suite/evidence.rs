@@ -288,3 +288,11 @@ fn a_session_under_a_pre_shared_key_has_no_certificate_and_is_not_incomplete() {
     assert_eq!(column(&records, "hidden"), ["no_certificate"; 3]);
     assert_eq!(column(&records, "verdict"), ["unscored"; 3]);
 }
+
+#[test]
+fn a_lone_public_leaf_in_one_record_is_not_home_made() {
+    // Extensions, the Certificate message, a P-256 signature, Finished, and the record's own bytes.
+    let with_certificate_of = |bytes: usize| tls::tls13(&Hello::new(None), 6 + bytes + 79 + 36 + 17);
+    let records = replay(&Capture::of([420, 891, 1300].map(with_certificate_of)));
+    assert_eq!(column(&records, "verdict"), ["suspicious", "unscored", "unscored"]);
+}

@@ -20,8 +20,10 @@ pub fn is_small(flight: &Flight) -> Option<bool> {
     };
     Some(match flight.size? {
         CertificateSize::Exact(bytes) | CertificateSize::AtMost(bytes) => bytes <= limit,
-        CertificateSize::Coalesced(bytes) => bytes <= 1450,
-        CertificateSize::Quic(bytes) => bytes <= 1650,
+        // A sum hides the key, so these lie under the shortest public leaf of any kind, sent alone
+        // and compressed, with its signature.
+        CertificateSize::Coalesced(bytes) => bytes <= 950,
+        CertificateSize::Quic(bytes) => bytes <= 1090,
     })
 }
 
