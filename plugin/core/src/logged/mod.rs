@@ -2,7 +2,7 @@
 
 mod names;
 
-pub use names::{Spelling, escape};
+pub use names::{Spelling, escape, is_attribute};
 
 use crate::{
     Leaf,

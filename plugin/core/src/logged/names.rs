@@ -65,6 +65,11 @@ pub fn escape(value: &str) -> String {
     value.replace('\\', "\\\\").replace(',', "\\,").replace('+', "\\+")
 }
 
+/// Whether a printed name may have this before an equals sign.
+pub fn is_attribute(label: &str) -> bool {
+    field(label).is_some()
+}
+
 fn field(label: &str) -> Option<Field> {
     let known = Field::KNOWN.iter().find(|known| known.1.eq_ignore_ascii_case(label)).map(|known| known.0);
     let is_other = || {

@@ -6,6 +6,7 @@ use ipnet::IpNet;
 use leafscore_core::{
     Target, TargetHost,
     address::{NetworkError, parse_network},
+    logged::is_attribute,
     verdict::Label,
 };
 use std::net::SocketAddr;
@@ -22,6 +23,10 @@ pub enum LineError {
     NameWithoutHost,
     #[error("{0:?} is not a SHA-1 or SHA-256 hash, an address, a network, key, ca or inspection-ca")]
     UnknownAnchor(String),
+    #[error(
+        "{0:?} looks like a condition, but is none of sni=, issuer=, client=, expires= and family=; put a value that holds it in double quotes"
+    )]
+    UnknownCondition(String),
     #[error("{0} takes {1}")]
     Takes(&'static str, &'static str),
     #[error("{0} is given twice")]
@@ -79,9 +84,27 @@ pub fn parse(line: &str) -> Result<(Anchor<'_>, Terms), LineError> {
         if labels[..place].iter().any(|earlier| earlier.1 == label) {
             return Err(LineError::Repeated(label));
         }
-        terms.set(label, unquote(&line[at + label.len()..end_of(place + 1)]))?;
+        let value = &line[at + label.len()..end_of(place + 1)];
+        terms.set(label, unquote(value))?;
+        if let Some(word) = mistyped_condition(label, value) {
+            return Err(LineError::UnknownCondition(word.into()));
+        }
     }
     Ok((anchor(line[..end_of(0)].trim(), &mut terms.port)?, terms))
+}
+
+/// Free text runs to the next condition, and so would swallow one that is misspelled.
+fn mistyped_condition<'a>(label: &str, value: &'a str) -> Option<&'a str> {
+    let is_condition = |word: &&str| match word.split_once('=') {
+        Some((key, _)) => label != "issuer=" || !is_attribute(key),
+        None => {
+            let (key, rest) = word.split_once(':').unwrap_or(("", word));
+            unix_time(rest).is_some_and(|_| rest.contains('-'))
+                || LABELS.iter().any(|known| known.trim_end_matches('=').eq_ignore_ascii_case(key))
+        }
+    };
+    let unquoted = value.split('"').step_by(2).filter(|_| !matches!(label, "expires=" | "client="));
+    unquoted.flat_map(|text| text.split([' ', '\t', ',', ';', '\''])).find(is_condition)
 }
 
 impl Terms {
@@ -190,12 +213,24 @@ mod tests {
     }
 
     #[test]
+    fn an_issuer_may_be_a_whole_name() {
+        let (_, terms) = parse("192.0.2.7 issuer=C=US, O=Acme 2024, CN=CA expires=2027-02-01").unwrap();
+        assert_eq!(terms.issuer.unwrap(), "c=us, o=acme 2024, cn=ca");
+    }
+
+    #[test]
     fn what_is_ambiguous_is_named() {
         let cases = [
             ("10.20.0.0/1", "host bits"),
             ("192.0.2.7 expires=01/02/2027", "YYYY-MM-DD"),
             ("192.0.2.7 sni=a sni=b", "twice"),
             ("192.0.2.7 expiry=2027-01-01", "is not a"),
+            ("192.0.2.7 issuer=Acme expire=2027-02-01", "\"expire=2027-02-01\" looks like a condition"),
+            ("192.0.2.7 family=\"Cobalt Strike\" expiry=2027-02-01", "looks like a condition"),
+            ("192.0.2.7 family=Sliver expires 2027-02-01", "looks like a condition"),
+            ("192.0.2.7 issuer=Acme client:10.0.0.1", "looks like a condition"),
+            ("192.0.2.7 issuer=Acme sni = a.example", "looks like a condition"),
+            ("192.0.2.7 sni=a.example,expires=2027-02-01", "looks like a condition"),
             ("192.0.2.7 client=10.0.0.1/8", "host bits"),
         ];
         for (line, cause) in cases {
