@@ -6,7 +6,7 @@ use leafscore_core::{
     forest::StoredNode,
     lexicon::{Phrase, ToolWord},
     model::StoredModel,
-    x509::Field,
+    x509::{Certificate, Field},
 };
 use leafscore_engine::{Counter, EMBEDDED_MODEL, Engine, Settings};
 use leafscore_lab::corpus::Kind;
@@ -227,20 +227,51 @@ fn a_real_chain_is_never_forged_and_never_pages_on_its_names() {
     assert_eq!(engine.counters.get(Counter::SignaturesSkipped), 0);
 }
 
+/// A leaf in a public CA's form that claims to be from ISRG Root X1, by that root's key or by another.
+fn under_isrg(number: usize, names_its_key: bool) -> Vec<u8> {
+    let mut der = mint(&format!(
+        "library = 'go'\nsigner = 'rsa4096'\nsubject = 'CN=www{number}.example.org'\n\
+         issuer = 'C=US/O=Internet Security Research Group/CN=ISRG Root X1'\nextensions = 'AKI; AIA; SAN={{CN}}; policies'"
+    ));
+    let drawn = Certificate::parse(&der).unwrap().extensions.authority_key_id.unwrap().to_vec();
+    let place = der.windows(20).position(|bytes| bytes == drawn).unwrap();
+    if names_its_key {
+        const_hex::decode_to_slice("79b459e67bb6e5e40173800888c81a58f6e99b6e", &mut der[place..][..20])
+            .unwrap();
+    }
+    der
+}
+
 #[test]
-fn a_perfect_copy_is_found_and_the_checks_are_bounded() {
-    let copy = |number: usize| {
-        mint(&format!(
-            "library = 'go'\nsigner = 'rsa4096'\nsubject = 'CN=www{number}.example.org'\n\
-             issuer = 'C=US/O=Internet Security Research Group/CN=ISRG Root X1'\nextensions = 'AKI; AIA; SAN={{CN}}; policies'"
-        ))
+fn a_ca_with_a_new_key_under_its_old_name_is_not_forged() {
+    let levels = [true, false].map(|names_its_key| at(OUTSIDE, None, &under_isrg(0, names_its_key)).level());
+    assert_eq!(levels, [Level::Suspicious, Level::Benign]);
+}
+
+#[test]
+fn offline_every_perfect_copy_is_found_and_two_runs_are_alike() {
+    let copies = (0..300).map(|number| tls::showing(None, &under_isrg(number, true)));
+    let scratch = Scratch::with_capture(&Capture::of(copies).bytes);
+    let records = scratch.replay(&["--threads", "2"]);
+    assert_eq!(column(&records, "reasons"), [r#"["forged_issuer"]"#; 300]);
+    assert_eq!(scratch.replay(&["--threads", "1"]), records);
+}
+
+#[test]
+fn a_sensor_bounds_its_checks_by_packet_time_and_gets_to_each_copy_that_returns() {
+    let engine = Engine::new(Settings { is_live: true, ..Settings::default() }).0;
+    let is_found = |number: usize, second: i64| {
+        let handshake = presenting(None, &[&under_isrg(number, true)]);
+        let seen = Observation { time: Some(START + second), ..Observation::of(&handshake) };
+        engine.score(&seen).reasons.contains(&Reason::ForgedIssuer)
     };
-    let (engine, started) = (Engine::new(Settings::default()).0, std::time::Instant::now());
-    let scores: Vec<_> =
-        (0..2000).map(|number| judged_by(&engine, OUTSIDE, None, &[&copy(number)]).level()).collect();
-    assert_eq!(scores[0], Level::Suspicious);
-    assert!(engine.counters.get(Counter::SignaturesChecked) <= 35 + 10 * started.elapsed().as_secs());
-    assert_eq!(judged_by(&engine, OUTSIDE, None, &[&copy(0)]).level(), Level::Suspicious);
+    assert_eq!((0..100).filter(|&number| is_found(number, 0)).count(), 50);
+    assert_eq!(engine.counters.get(Counter::SignaturesPostponed), 50);
+    // New certificates keep taking all of their own budget.
+    for second in 1..=5 {
+        (0..10).for_each(|number| _ = is_found(100 * second as usize + number, second));
+        assert!((0..10).all(|number| is_found(40 + 10 * second as usize + number, second)));
+    }
 }
 
 #[test]

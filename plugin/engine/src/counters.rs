@@ -54,6 +54,7 @@ counters! {
     SensorErrors = "sensor_errors", "Connections that the sensor could not hand over; its log says why";
     SignaturesChecked = "signatures_checked", "Signatures checked against public CAs";
     SignaturesSkipped = "signatures_skipped", "Alarming certificates whose signatures went unchecked at the rate limit";
+    SignaturesPostponed = "signatures_postponed", "Other certificates whose check was left to a later connection at the rate limit";
     MemoryEvictions = "memory_evictions", "Remembered servers that made way for newer ones";
 }
 

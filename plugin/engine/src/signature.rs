@@ -51,17 +51,21 @@ impl PublicKey {
     }
 }
 
-/// The leaf and the CAs above it, by name, up to one whose encoded issuer `is_root`.
-pub fn path_to_root<'a>(chain: &'a Chain, is_root: impl Fn(&[u8]) -> bool) -> Option<Vec<Link<'a>>> {
+/// The leaf and the CAs above it, by name, and whether the last one's encoded issuer `is_root`.
+pub fn path_to_root<'a>(chain: &'a Chain, is_root: impl Fn(&[u8]) -> bool) -> (Vec<Link<'a>>, bool) {
     let parse = |der| Some((der, Certificate::parse(der)?));
-    let mut path = vec![parse(chain.leaf()?)?];
-    while let Some((_, last)) = path.last().filter(|(_, last)| !is_root(last.issuer.raw)) {
+    let mut path = Vec::from_iter(chain.leaf().and_then(parse));
+    while let Some((_, last)) = path.last() {
+        if is_root(last.issuer.raw) {
+            return (path, true);
+        }
         let named = chain.iter().skip(1).filter(|der| x509::raw_subject(der) == Some(last.issuer.raw));
         let is_another_key =
             |(_, parent): &Link<'_>| parent.extensions.subject_key_id != last.extensions.authority_key_id;
         let parent =
             named.filter_map(parse).filter(|(_, parent)| parent.extensions.is_ca).min_by_key(is_another_key);
-        path.push(parent.filter(|_| path.len() <= MAX_INTERMEDIATES)?);
+        let Some(parent) = parent.filter(|_| path.len() <= MAX_INTERMEDIATES) else { break };
+        path.push(parent);
     }
-    Some(path)
+    (path, false)
 }

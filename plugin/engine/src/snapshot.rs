@@ -42,7 +42,7 @@ impl Snapshot {
             model_reads_hello,
             lists: Lists::load(settings, old.map(|old| &old.lists), loader),
             cache: Cache::new(settings.cache_size),
-            trust: old.map_or_else(|| Arc::new(Trust::new()), |old| old.trust.clone()),
+            trust: old.map_or_else(|| Arc::new(Trust::new(settings.is_live)), |old| old.trust.clone()),
         }
     }
 
@@ -102,8 +102,15 @@ impl Snapshot {
         let mut verdict = match entry {
             Some(entry) if entry.listing.is_intercepted() => hidden(Hidden::Intercepted),
             Some(Entry { leaf, standing: Some(standing), .. }) => {
-                let check =
-                    |stakes| self.trust.check(&handshake.chain, standing, stakes, &model.lexicon, counters);
+                let check = |stakes| {
+                    self.trust.check(
+                        &Observation { time: present.time, ..*shown },
+                        standing,
+                        stakes,
+                        &model.lexicon,
+                        counters,
+                    )
+                };
                 evidence::judge_certificate(model, leaf, shown, setting, check)
             }
             Some(entry) => Verdict {
@@ -132,7 +139,7 @@ impl Snapshot {
         let chain = &seen.handshake.chain;
         let covers = |leaf: Certificate<'_>| leaf.host_names().any(|own| host::covers(own, name.as_bytes()));
         chain.leaf().and_then(Certificate::parse).is_some_and(covers)
-            && self.trust.check(chain, &Default::default(), Stakes::High, &self.model.lexicon, counters)
+            && self.trust.check(seen, &Default::default(), Stakes::High, &self.model.lexicon, counters)
                 == Issuance::Public
     }
 

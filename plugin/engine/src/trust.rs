@@ -1,4 +1,4 @@
-//! Checks chains against Mozilla's roots, at a bounded rate and never the same signature twice.
+//! Checks chains against Mozilla's roots, and never the same signature twice.
 
 use crate::{
     Counter, Counters,
@@ -7,18 +7,16 @@ use crate::{
 };
 use ahash::{AHashMap, AHashSet};
 use leafscore_core::{
-    Chain,
+    Chain, Observation,
     evidence::{Issuance, Stakes},
     lexicon::{Lexicon, Phrase},
-    x509::{Certificate, Field, KeyKind, Name, der},
+    x509::{Certificate, Extension, Field, KeyKind, Name, der},
 };
 use quick_cache::{UnitWeighter, sync};
-use std::{
-    sync::{
-        LazyLock,
-        atomic::{AtomicU8, AtomicU64, Ordering::Relaxed},
-    },
-    time::{Duration, Instant},
+use sha1::{Digest, Sha1};
+use std::sync::{
+    LazyLock,
+    atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
 };
 
 const KEPT_SIGNATURES: usize = 8192;
@@ -26,66 +24,71 @@ const KEPT_SIGNATURES: usize = 8192;
 static ROOTS: LazyLock<Roots> = LazyLock::new(|| {
     let mut roots = Roots::default();
     for root in webpki_roots::TLS_SERVER_ROOTS {
-        roots.keys.insert(&root.subject, &root.subject_public_key_info);
-        roots.owners.extend(Name::from_content(&root.subject).get(Field::Organization).map(String::from));
-    }
-    roots
-});
-
-/// Names and keys lack the header of their outer sequence.
-#[derive(Default)]
-struct Roots {
-    keys: AHashMap<&'static [u8], &'static [u8]>,
-    owners: AHashSet<String>,
-}
-
-impl Roots {
-    fn key_of(&self, name: &[u8]) -> Option<Vec<u8>> {
-        let content = self.keys.get(der::Elements(name).next()?.content)?;
+        let content = &root.subject_public_key_info[..];
         let header = match (content.len() as u16).to_be_bytes() {
             [0, short @ ..0x80] => vec![der::SEQUENCE, short],
             [0, low] => vec![der::SEQUENCE, 0x81, low],
             [high, low] => vec![der::SEQUENCE, 0x82, high, low],
         };
-        Some([&header, *content].concat())
+        roots.keys.entry(&root.subject).or_default().push([&header, content].concat());
+        roots.owners.extend(Name::from_content(&root.subject).get(Field::Organization).map(String::from));
+    }
+    roots
+});
+
+#[derive(Default)]
+struct Roots {
+    /// By the content of a name's outer sequence. A CA may have several keys under one name.
+    keys: AHashMap<&'static [u8], Vec<Vec<u8>>>,
+    owners: AHashSet<String>,
+}
+
+impl Roots {
+    fn keys_of(&self, name: &[u8]) -> &[Vec<u8>] {
+        self.keys.get(der::Elements(name).next().unwrap_or_default().content).map_or(&[], Vec::as_slice)
     }
 }
 
-/// What earlier checks of one leaf found. A chain is the sender's to choose, so what was proved of
-/// one is never taken to hold for the next.
+/// What the last check of one leaf found, in the low bits of a hash of the certificates that came
+/// with it. They are the sender's to choose, so what was proved of one chain never holds for another.
 #[derive(Default)]
-pub struct Standing(AtomicU8);
+pub struct Standing(AtomicU64);
 
 impl Standing {
-    /// Nothing was wrong, so it is checked again only if it raises an alarm.
-    const SETTLED: u8 = 1;
-    const ONCE_FORGED: u8 = 2;
-    /// It is self-signed under no CA's name, which no chain can change.
-    const CLAIMS_NOTHING: u8 = 3;
+    const FOUND: [Issuance; 3] = [Issuance::Unproven, Issuance::Public, Issuance::Forged];
+    const UNSEEN: u64 = 0;
 }
 
-/// A rate limit, as the time up to which work is already paid for.
+/// A rate limit, as the packet time in milliseconds up to which work is already paid for.
 struct Budget {
-    paid_until: AtomicU64,
-    /// Nanoseconds in which one unit is earned.
-    interval: u64,
-    burst: u64,
+    paid_until: AtomicI64,
+    /// The time in which one unit, an RSA check, is earned.
+    interval: i64,
+    burst: i64,
 }
 
 impl Budget {
-    fn new(burst: u64, each_second: u64) -> Self {
-        Self { paid_until: AtomicU64::new(0), interval: 1_000_000_000 / each_second, burst }
+    fn new(burst: i64, each_second: i64) -> Self {
+        Self { paid_until: AtomicI64::new(i64::MIN), interval: 1000 / each_second, burst }
     }
 
-    /// The last check may overdraw.
-    fn has_room(&self, now: Duration) -> bool {
-        self.paid_until.load(Relaxed) < now.as_nanos() as u64 + self.burst * self.interval
+    /// The last check may overdraw, and a clock that is set back costs no more than that.
+    fn has_room(&self, second: i64) -> bool {
+        let full = second.saturating_mul(1000).saturating_add(self.burst * self.interval);
+        self.paid_until.fetch_min(full.saturating_add(2000), Relaxed) < full
     }
 
-    fn spend(&self, now: Duration, units: u64) {
-        self.paid_until.fetch_max(now.as_nanos() as u64, Relaxed);
+    fn spend(&self, second: i64, units: i64) {
+        self.paid_until.fetch_max(second.saturating_mul(1000), Relaxed);
         self.paid_until.fetch_add(units * self.interval, Relaxed);
     }
+}
+
+/// A sensor's. New certificates cannot use up the share of those that were passed over and came back.
+struct Budgets {
+    for_alarms: Budget,
+    for_new: Budget,
+    for_returning: Budget,
 }
 
 /// The budget ran out.
@@ -94,14 +97,12 @@ struct Postponed;
 pub struct Trust {
     signatures: sync::Cache<u128, Option<bool>, UnitWeighter, ahash::RandomState>,
     keys: Keys,
-    started: Instant,
-    /// In units of one RSA check.
-    for_alarms: Budget,
-    for_the_rest: Budget,
+    budgets: Option<Budgets>,
 }
 
 impl Trust {
-    pub fn new() -> Self {
+    /// Unless it `is_live`, it checks every signature.
+    pub fn new(is_live: bool) -> Self {
         // Now, so that no packet thread waits for another to do it.
         LazyLock::force(&ROOTS);
         Self {
@@ -113,45 +114,51 @@ impl Trust {
                 Default::default(),
             ),
             keys: Keys::new(),
-            started: Instant::now(),
-            for_alarms: Budget::new(2000, 100),
-            for_the_rest: Budget::new(24, 10),
+            budgets: is_live.then(|| Budgets {
+                for_alarms: Budget::new(2000, 100),
+                for_new: Budget::new(200, 20),
+                for_returning: Budget::new(200, 20),
+            }),
         }
     }
 
     pub fn check(
         &self,
-        chain: &Chain,
+        seen: &Observation<'_>,
         standing: &Standing,
         stakes: Stakes,
         lexicon: &Lexicon,
         counters: &Counters,
     ) -> Issuance {
-        let is_needed = match standing.0.load(Relaxed) {
-            Standing::CLAIMS_NOTHING => return Issuance::Unproven,
-            Standing::SETTLED if stakes == Stakes::Low => return Issuance::Unproven,
-            earlier => earlier == Standing::ONCE_FORGED || stakes == Stakes::High,
-        };
-        let budget = if is_needed { &self.for_alarms } else { &self.for_the_rest };
-        if !is_needed && !budget.has_room(self.started.elapsed()) {
-            return Issuance::Unproven;
+        let chain = &seen.handshake.chain;
+        let others = self.keys.of_certificates(chain.iter().skip(1)).map(|hash| hash as u64 & !3 | 4);
+        let last = standing.0.load(Relaxed);
+        if Some(last & !3) == others {
+            return Standing::FOUND[(last & 3) as usize];
         }
-        let Some(leaf) = chain.leaf().and_then(|der| Some((der, Certificate::parse(der)?))) else {
-            return Issuance::Unproven;
-        };
-        if leaf.1.is_self_issued() && ROOTS.key_of(leaf.1.issuer.raw).is_none() {
-            standing.0.store(Standing::CLAIMS_NOTHING, Relaxed);
-            return Issuance::Unproven;
-        }
+        let budget = self.budgets.as_ref().zip(seen.time).map(|(budgets, time)| match (stakes, last) {
+            (Stakes::High, _) => (&budgets.for_alarms, time),
+            (Stakes::Low, Standing::UNSEEN) => (&budgets.for_new, time),
+            (Stakes::Low, _) => (&budgets.for_returning, time),
+        });
         let signed = |key: &[u8], link: &Link<'_>| self.signed(key, link, budget, counters);
-        let Ok(issuance) = prove(chain, &leaf, lexicon, signed) else {
-            counters.add(Counter::SignaturesSkipped, is_needed.into());
+        let proof = match budget {
+            Some((budget, time)) if stakes == Stakes::Low && !budget.has_room(time) => Err(Postponed),
+            _ => prove(chain, lexicon, signed),
+        };
+        let Ok(issuance) = proof else {
+            standing.0.fetch_max(Standing::UNSEEN + 1, Relaxed);
+            counters.add(
+                if stakes == Stakes::High {
+                    Counter::SignaturesSkipped
+                } else {
+                    Counter::SignaturesPostponed
+                },
+                1,
+            );
             return Issuance::Unproven;
         };
-        standing.0.fetch_max(
-            if issuance == Issuance::Forged { Standing::ONCE_FORGED } else { Standing::SETTLED },
-            Relaxed,
-        );
+        others.inspect(|others| standing.0.store(others | issuance as u64, Relaxed));
         issuance
     }
 
@@ -159,29 +166,23 @@ impl Trust {
         &self,
         key: &[u8],
         link: &Link<'_>,
-        budget: &Budget,
+        budget: Option<(&Budget, i64)>,
         counters: &Counters,
     ) -> Result<Option<bool>, Postponed> {
         let pair = self.keys.of_certificates([key, link.0].into_iter());
         if let Some(known) = pair.and_then(|pair| self.signatures.try_get(&pair).ok().flatten()) {
             return Ok(known);
         }
-        let now = self.started.elapsed();
-        if !budget.has_room(now) {
-            return Err(Postponed);
+        if let Some((budget, time)) = budget {
+            budget.has_room(time).then_some(()).ok_or(Postponed)?;
+            // The cost grows with the square of an RSA key's length, and the cube of a curve's.
+            let units = match (link.1.signature_algorithm.kind, key.len() as i64) {
+                (KeyKind::Rsa, bytes) => (bytes / 256).pow(2).max(1),
+                (_, 101..) => 16,
+                _ => 4,
+            };
+            budget.spend(time, units);
         }
-        let is_rsa = link.1.signature_algorithm.kind == KeyKind::Rsa;
-        // The cost grows with the square of an RSA key's length, and the cube of a curve's.
-        budget.spend(
-            now,
-            if is_rsa {
-                (key.len() as u64 / 256).pow(2).max(1)
-            } else if key.len() > 100 {
-                16
-            } else {
-                4
-            },
-        );
         counters.add(Counter::SignaturesChecked, 1);
         let answer = PublicKey::parse(key).and_then(|key| key.signed(link));
         pair.inspect(|&pair| _ = self.signatures.try_insert(pair, answer));
@@ -191,32 +192,53 @@ impl Trust {
 
 fn prove(
     chain: &Chain,
-    leaf: &Link<'_>,
     lexicon: &Lexicon,
     signed: impl Fn(&[u8], &Link<'_>) -> Result<Option<bool>, Postponed>,
 ) -> Result<Issuance, Postponed> {
-    let path = path_to_root(chain, |issuer| ROOTS.key_of(issuer).is_some()).unwrap_or_default();
-    if let Some(root) = path.last().and_then(|top| ROOTS.key_of(top.1.issuer.raw)) {
-        let mut key = root.as_slice();
-        for link in path.iter().rev() {
-            match signed(key, link)? {
-                Some(true) => key = link.1.key.info,
-                Some(false) => return Ok(Issuance::Forged),
-                None => return Ok(Issuance::Unproven),
-            }
-        }
-        return Ok(Issuance::Public);
+    let (path, is_rooted) = path_to_root(chain, |issuer| !ROOTS.keys_of(issuer).is_empty());
+    let (Some(leaf), Some(top)) = (path.first(), path.last()) else { return Ok(Issuance::Unproven) };
+    if !is_rooted {
+        // Without the CA's key there is one proof left: that the leaf's own key made the signature.
+        let is_public = |owner: &str| {
+            ROOTS.owners.contains(owner)
+                || owner.split([' ', ',']).next().is_some_and(|word| lexicon.is(word, Phrase::PublicCa))
+        };
+        let is_forged = leaf.1.issuer.get(Field::Organization).is_some_and(is_public)
+            && leaf.1.could_have_signed_itself()
+            && !(leaf.1.is_self_issued() && ROOTS.keys_of(leaf.1.issuer.raw).is_empty())
+            && signed(leaf.1.key.info, leaf)? == Some(true);
+        return Ok(if is_forged { Issuance::Forged } else { Issuance::Unproven });
     }
-    // Without the CA's key there is one proof left: that the leaf's own key made the signature.
-    let certificate = &leaf.1;
-    let is_public = |owner: &str| {
-        ROOTS.owners.contains(owner)
-            || owner.split([' ', ',']).next().is_some_and(|word| lexicon.is(word, Phrase::PublicCa))
+    // Roots come without their identifiers, which nearly all are this hash.
+    let id_of = |key: &[u8]| {
+        Sha1::digest(der::inside(key).nth(1).and_then(|bits| bits.content.get(1..)).unwrap_or_default())
     };
-    let is_forged = certificate.issuer.get(Field::Organization).is_some_and(is_public)
-        && certificate.could_have_signed_itself()
-        && signed(certificate.key.info, leaf)? == Some(true);
-    Ok(if is_forged { Issuance::Forged } else { Issuance::Unproven })
+    let is_named = |key: &&Vec<u8>| top.1.extensions.authority_key_id == Some(&id_of(key));
+    let Some(root) = ROOTS.keys_of(top.1.issuer.raw).iter().max_by_key(is_named) else {
+        return Ok(Issuance::Unproven);
+    };
+    let root_id = id_of(root);
+    let (mut key, mut key_id) = (&root[..], Some(&root_id[..]));
+    for link in path.iter().rev() {
+        match signed(key, link)? {
+            Some(true) => (key, key_id) = (link.1.key.info, link.1.extensions.subject_key_id),
+            Some(false) if !may_be_of_another_key(&link.1, key_id, &leaf.1) => return Ok(Issuance::Forged),
+            _ => return Ok(Issuance::Unproven),
+        }
+    }
+    Ok(Issuance::Public)
+}
+
+/// A CA may get a new key under its old name. A signature that fails under the key at hand proves
+/// nothing if it never claimed that key, unless no public CA can have issued the leaf.
+fn may_be_of_another_key(
+    certificate: &Certificate<'_>,
+    key_id: Option<&[u8]>,
+    leaf: &Certificate<'_>,
+) -> bool {
+    let of_public_cas = [Extension::Policies, Extension::AuthorityInfo, Extension::CrlPoints];
+    certificate.extensions.authority_key_id.is_none_or(|claimed| Some(claimed) != key_id)
+        && of_public_cas.into_iter().any(|extension| leaf.extensions.has(extension))
 }
 
 #[cfg(test)]
@@ -224,20 +246,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_budget_allows_a_burst_and_then_its_rate() {
+    fn a_budget_allows_a_burst_and_then_its_rate_whatever_the_clock_does() {
         let budget = Budget::new(20, 10);
         let granted =
             |now| (0..1000).take_while(|_| budget.has_room(now)).inspect(|_| budget.spend(now, 1)).count();
-        assert_eq!([0, 1, 3600].map(|seconds| granted(Duration::from_secs(seconds))), [20, 10, 20]);
+        assert_eq!([0, 1, 3600, 5, 8].map(granted), [20, 10, 20, 0, 10]);
     }
 
     #[test]
     fn nearly_every_root_has_a_key_that_can_be_used() {
-        let name = |content: &[u8]| {
-            [&[der::SEQUENCE, 0x82], &(content.len() as u16).to_be_bytes(), content].concat()
-        };
-        let usable =
-            ROOTS.keys.keys().filter_map(|content| PublicKey::parse(&ROOTS.key_of(&name(content))?)).count();
+        let usable = ROOTS.keys.values().flatten().filter_map(|key| PublicKey::parse(key)).count();
         assert!(usable > 100 && usable + 3 >= ROOTS.keys.len(), "{usable}");
     }
 }

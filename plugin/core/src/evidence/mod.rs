@@ -43,7 +43,8 @@ pub fn judge_certificate(
     let is_alarming = is_home_made_outside || votes.suspect >= model.thresholds.suspect;
     let stakes = if is_alarming || leaf.is_unlike_its_issuer { Stakes::High } else { Stakes::Low };
     let issuance = if model.weighs_issuance() { check(stakes) } else { Issuance::Unproven };
-    if issuance == Issuance::Public {
+    // A sensor may put off a check of low stakes, and the score must not depend on that.
+    if issuance == Issuance::Public && stakes == Stakes::High {
         (votes.suspect, votes.distinctive, is_home_made_outside) = (0, 0, false);
     }
 

@@ -41,12 +41,12 @@ impl Authority {
     /// Checks signatures from the CA downward, so that a forged chain costs a single check.
     pub fn signed(&self, chain: &Chain) -> bool {
         let mut key = self.key.as_slice();
-        path_to_root(chain, |issuer| issuer == self.subject).is_some_and(|path| {
-            path.iter().rev().all(|link| {
+        let (path, is_rooted) = path_to_root(chain, |issuer| issuer == self.subject);
+        is_rooted
+            && path.iter().rev().all(|link| {
                 PublicKey::parse(std::mem::replace(&mut key, link.1.key.info))
                     .and_then(|key| key.signed(link))
                     == Some(true)
             })
-        })
     }
 }
