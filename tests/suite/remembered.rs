@@ -183,7 +183,7 @@ fn a_wrong_clock_neither_turns_recall_off_nor_makes_it_last() {
 fn neither_expired_sightings_nor_huge_ones_evict_a_new_one() {
     let (sensor, bad) = (Sensor::new(), presenting(None, &[&of_shape("gozi", 0)]));
     let later = START + 2 * DAY;
-    (1..=20_000).for_each(|server| _ = sensor.sees(server, START, &bad));
+    (1..=25_000).for_each(|server| _ = sensor.sees(server, START, &bad));
     sensor.sees(0, later, &bad);
     (30_000..32_000).for_each(|server| _ = sensor.sees(server, later, &bad));
     let padded = [malicious(), vec![0; 1_000_000]].concat();
@@ -236,4 +236,43 @@ fn real_clients_and_servers_are_remembered_and_cleared() {
     let records = replay(&capture);
     assert_eq!(column(&records, "verdict"), ["malicious", "malicious", "malicious", "benign", "unscored"]);
     assert_eq!(column(&records, "hidden"), ["-", "resumed", "tls13", "-", "tls13"]);
+}
+
+#[test]
+fn no_server_is_evicted_before_the_memory_is_full() {
+    let (sensor, bad) = (Sensor::new(), presenting(None, &[&of_shape("gozi", 0)]));
+    (0..16_384).for_each(|server| _ = sensor.sees(server, START, &bad));
+    assert_eq!(sensor.0.counters.get(Counter::MemoryEvictions), 0);
+    assert!((0..16_384).all(|server| sensor.recalls(server, START)));
+}
+
+#[test]
+fn processes_that_share_a_state_file_keep_each_others_findings_and_clearings() {
+    let (scratch, bad) = (Scratch::default(), presenting(None, &[&malicious()]));
+    let start =
+        || Sensor(Engine::new(Settings { state: Some(scratch.path("state")), ..Settings::default() }).0);
+    let earlier = start();
+    earlier.sees(3, START, &bad);
+    earlier.0.save().unwrap();
+    let (one, other) = (start(), start());
+    one.sees(1, START, &bad);
+    one.sees(3, START, &presenting(None, &[&benign()]));
+    other.sees(2, START, &bad);
+    [one, other].iter().for_each(|sensor| sensor.0.save().unwrap());
+    let next = start();
+    assert_eq!([1, 2, 3].map(|server| next.recalls(server, START + 9)), [true, true, false]);
+}
+
+#[test]
+fn saving_keeps_a_link_and_the_mode_and_leaves_nothing_else() {
+    use std::{fs, os::unix::fs::PermissionsExt};
+    let scratch = Scratch::with_capture(&story().bytes);
+    fs::create_dir(scratch.path("disk")).unwrap();
+    std::os::unix::fs::symlink("disk/state", scratch.path("link")).unwrap();
+    scratch.replay(&["--state", "link"]);
+    fs::set_permissions(scratch.path("disk/state"), fs::Permissions::from_mode(0o640)).unwrap();
+    scratch.replay(&["--state", "link"]);
+    assert!(scratch.path("link").is_symlink());
+    assert_eq!(scratch.path("disk/state").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(["", "disk"].map(|folder| fs::read_dir(scratch.path(folder)).unwrap().count()), [3, 1]);
 }

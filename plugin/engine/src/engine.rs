@@ -2,9 +2,9 @@
 
 use crate::{
     Counter, Counters, Entry, Problem, Settings,
-    anomaly::{Anomaly, Learned, Position},
+    anomaly::Position,
     files::{self, Loader, Stamp},
-    memory::{Memory, Visit},
+    memory::Visit,
     snapshot::Snapshot,
     state::State,
 };
@@ -47,12 +47,7 @@ pub struct Engine {
     sensor_home: ArcSwap<HomeNet>,
     /// The files as they were at the last attempt to load them.
     stamps: Mutex<Vec<(PathBuf, Stamp)>>,
-    memory: Memory,
-    anomaly: Option<Anomaly>,
-    /// What the state file held while `anomaly` is off, which is saved again as it was.
-    unused_anomaly: Option<Learned>,
-    /// A state file that could not be read is someone's data, and is never overwritten.
-    may_save: bool,
+    state: State,
 }
 
 impl Engine {
@@ -60,33 +55,16 @@ impl Engine {
     pub fn new(settings: Settings) -> (Self, Vec<Problem>) {
         let mut loader = Loader::default();
         let snapshot = Snapshot::load(&settings, None, &mut loader);
-        let anomaly = settings.anomaly.then(Anomaly::new);
-        let memory = Memory::new(settings.remember_hours);
-        let mut unused_anomaly = None;
-        let restored = settings.state.as_deref().filter(|path| path.exists()).map_or(Ok(()), |path| {
-            let restore = |state: State| {
-                memory.restore(state.sightings);
-                match (&anomaly, state.anomaly) {
-                    (Some(anomaly), Some(learned)) => anomaly.restore(learned)?,
-                    (_, learned) => unused_anomaly = learned,
-                }
-                Ok(())
-            };
-            let restored = State::from_bytes(&files::read(path)?).and_then(restore);
-            restored.map_err(|error| Problem::new(path, None, format!("{error}; remove it to start anew")))
-        });
+        let state = State::new(&settings);
+        loader.problems.extend(settings.state.as_ref().and_then(|path| state.load(path, true).err()));
         let engine = Self {
             counters: Counters::default(),
             snapshot: ArcSwap::from_pointee(snapshot),
             sensor_home: ArcSwap::default(),
             stamps: Mutex::new(loader.stamps),
-            memory,
-            unused_anomaly,
-            may_save: restored.is_ok(),
-            anomaly,
+            state,
             settings,
         };
-        loader.problems.extend(restored.err());
         engine.counters.add(Counter::LoadErrors, loader.problems.len() as u64);
         (engine, loader.problems)
     }
@@ -124,7 +102,7 @@ impl Engine {
     /// What [`Self::judge`] would say, without learning or counting the connection.
     pub fn preview(&self, seen: &Observation<'_>) -> Verdict {
         let verdict = self.score(seen);
-        self.memory.visit(seen).and_then(|visit| self.recall(visit, &verdict, seen)).unwrap_or(verdict)
+        self.state.memory.visit(seen).and_then(|visit| self.recall(visit, &verdict, seen)).unwrap_or(verdict)
     }
 
     /// Where a connection's server is, by `home-net`, and how it was asked for.
@@ -155,14 +133,14 @@ impl Engine {
     pub fn assess(&self, seen: &Observation<'_>) -> Assessment {
         let mut assessment = self.assess_logged(seen);
         let shown = assessment.entry.as_deref().filter(|_| assessment.verdict.hidden.is_none());
-        assessment.position = self.anomaly.as_ref().map(|anomaly| anomaly.locate(shown, seen));
+        assessment.position = self.state.anomaly.as_ref().map(|anomaly| anomaly.locate(shown, seen));
         assessment
     }
 
     /// The same without `anomaly`, for which a log says too little.
     pub fn assess_logged(&self, seen: &Observation<'_>) -> Assessment {
         let (verdict, entry) = self.weigh(seen, seen);
-        Assessment { verdict, entry, visit: self.memory.visit(seen), position: None }
+        Assessment { verdict, entry, visit: self.state.memory.visit(seen), position: None }
     }
 
     /// The second half of [`Self::judge`]. The same order of connections gives the same verdicts.
@@ -173,7 +151,7 @@ impl Engine {
             verdict = recalled;
             self.counters.add(Counter::Remembered, 1);
         }
-        if let Some((anomaly, position)) = self.anomaly.as_ref().zip(position) {
+        if let Some((anomaly, position)) = self.state.anomaly.as_ref().zip(position) {
             anomaly.observe(&position, &mut verdict);
         }
         self.counters.add(verdict.level().into(), 1);
@@ -187,7 +165,7 @@ impl Engine {
 
     /// Takes in a certificate or a flight that another sensor of a cluster saw.
     pub fn hear_of(&self, seen: &Observation<'_>) {
-        if let Some(visit) = self.memory.visit(seen) {
+        if let Some(visit) = self.state.memory.visit(seen) {
             self.update_memory(visit, &self.score(seen), seen);
         }
     }
@@ -218,15 +196,13 @@ impl Engine {
 
     /// Writes the state file, if the settings name one. This blocks.
     pub fn save(&self) -> Result<(), Problem> {
-        let Some(path) = self.settings.state.as_ref().filter(|_| self.may_save) else { return Ok(()) };
-        let anomaly = self.anomaly.as_ref().map(Anomaly::save).or_else(|| self.unused_anomaly.clone());
-        files::write(path, &State { anomaly, sightings: self.memory.save() }.to_bytes())
+        self.settings.state.as_ref().map_or(Ok(()), |path| self.state.save(path))
     }
 
     /// Judges what a server has `shown`, in the setting of the `present` connection.
     fn weigh(&self, shown: &Observation<'_>, present: &Observation<'_>) -> (Verdict, Option<Arc<Entry>>) {
         let snapshot = self.snapshot.load();
-        let entry = snapshot.entry(shown, self.anomaly.as_ref(), &self.counters);
+        let entry = snapshot.entry(shown, self.state.anomaly.as_ref(), &self.counters);
         (snapshot.judge(entry.as_deref(), shown, present, self.setting(present), &self.counters), entry)
     }
 
@@ -234,11 +210,11 @@ impl Engine {
         match verdict.level() {
             // The blocklist needs no help to know its servers.
             _ if verdict.reasons.contains(&Reason::ListedServer) => false,
-            Level::Benign => self.memory.forget(visit),
-            Level::Suspicious | Level::Malicious => self.memory.store(visit, seen, &self.counters),
+            Level::Benign => self.state.memory.forget(visit),
+            Level::Suspicious | Level::Malicious => self.state.memory.store(visit, seen, &self.counters),
             Level::Unscored => {
                 seen.handshake.flight.as_ref().and_then(is_small) == Some(false)
-                    && self.memory.forget_flight(visit)
+                    && self.state.memory.forget_flight(visit)
             }
         }
     }
@@ -248,7 +224,7 @@ impl Engine {
         if !is_hidden || present.basis == Some(Basis::List) {
             return None;
         }
-        let sighting = self.memory.recall(visit, &self.counters)?;
+        let sighting = self.state.memory.recall(visit, &self.counters)?;
         if sighting.shown.is_flight() && present.score.is_some() {
             return None;
         }

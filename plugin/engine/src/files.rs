@@ -1,5 +1,6 @@
 //! Reading and writing the engine's files. None of this runs on the packet path.
 
+use atomic_write_file::AtomicWriteFile;
 use std::{
     fmt, fs,
     io::{self, Read, Write},
@@ -64,19 +65,28 @@ pub fn decode(file: &[u8]) -> String {
     encoding_rs::UTF_8.decode(file).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// Replaces a file whole or not at all.
+/// Replaces a file whole or not at all. It keeps its mode and owner, and a link to it stays a link.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Problem> {
-    use std::os::unix::fs::PermissionsExt;
     let attempt = || -> io::Result<()> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut file =
-            tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o644)).tempfile_in(folder)?;
+        let mut file = AtomicWriteFile::open(behind_links(path))?;
         file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
+        file.commit()
     };
     attempt().map_err(|error| Problem::new(path, None, format!("cannot write: {error}")))
+}
+
+/// Makes other processes that ask for it wait until the result is dropped. The file itself gets
+/// replaced, so the lock is on its folder.
+pub(crate) fn lock(path: &Path) -> Result<fs::File, Problem> {
+    let folder = fs::File::open(behind_links(path).with_file_name("."));
+    let locked = folder.and_then(|folder| folder.lock().map(|()| folder));
+    locked.map_err(|error| Problem::new(path, None, format!("cannot write: {error}")))
+}
+
+/// Unlike `canonicalize`, it follows a link to a file that is not there yet.
+fn behind_links(path: &Path) -> PathBuf {
+    let follow = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(40).last().unwrap_or_default()
 }
 
 /// Reads the files of one load, and notes each one's stamp and problems.

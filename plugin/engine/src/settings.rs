@@ -71,6 +71,12 @@ impl Settings {
         self.model.is_some() || self.state.is_some() || lists.iter().any(|paths| !paths.is_empty())
     }
 
+    /// For tables whose evictions can change a verdict. A sensor's is secret, so that no one on the
+    /// wire can aim at an entry. Offline it is fixed, so that two runs forget the same entries.
+    pub(crate) fn hasher(&self) -> ahash::RandomState {
+        if self.is_live { ahash::RandomState::new() } else { ahash::RandomState::with_seeds(1, 2, 3, 4) }
+    }
+
     /// Sets one of [`SETTINGS`] from text. An empty value leaves the default.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
         let (key, value) = (name.to_ascii_lowercase().replace('_', "-"), value.trim());

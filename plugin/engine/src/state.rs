@@ -1,29 +1,86 @@
-//! The state file: what the anomaly models have learned, and the servers that are remembered.
+//! All that the engine learns from traffic, and the file that keeps it across restarts.
 
-use crate::{anomaly::Learned, memory::Sighting};
+use crate::{
+    Problem, Settings,
+    anomaly::{Anomaly, Learned},
+    files::{self, Stamp},
+    memory::{Memory, Sighting},
+};
 use leafscore_core::stored::{Format, FormatError};
-use serde::{Deserialize, Serialize};
+use std::{
+    path::Path,
+    sync::{Mutex, PoisonError},
+};
 
 /// It holds positions in the anomaly trees. Any change to their features, ranges, seed or layout
 /// needs a new version, and the old one's trees kept until its state ages out.
-const FORMAT: Format = Format { name: "state", version: 2 };
+const FORMAT: Format = Format { name: "state", version: 3 };
 
-#[derive(Default, Serialize, Deserialize)]
+type Body = (Option<Learned>, Vec<Sighting>);
+
 pub struct State {
-    pub anomaly: Option<Learned>,
-    pub sightings: Vec<Sighting>,
+    pub memory: Memory,
+    pub anomaly: Option<Anomaly>,
+    file: Mutex<File>,
+}
+
+/// The file as this process last read or wrote it.
+#[derive(Default)]
+struct File {
+    stamp: Stamp,
+    /// What it held while `anomaly` is off, which is saved again as it was.
+    unused_anomaly: Option<Learned>,
 }
 
 impl State {
-    pub fn from_bytes(file: &[u8]) -> Result<Self, FormatError> {
-        let body = FORMAT.open(file)?;
-        match body.version {
-            1 => Ok(Self { anomaly: Some(body.decode()?), sightings: Vec::new() }),
-            _ => body.decode(),
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            memory: Memory::new(settings.remember_hours, settings.hasher()),
+            anomaly: settings.anomaly.then(Anomaly::new),
+            file: Mutex::default(),
         }
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
-        FORMAT.encode(self)
+    /// Adds what the file holds, if it has changed since this process last read or wrote it. Two
+    /// sets of anomaly trees cannot be added up, so those are taken only at the start.
+    pub fn load(&self, path: &Path, is_start: bool) -> Result<(), Problem> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(stamp) = files::stamp(path).filter(|&stamp| Some(stamp) != file.stamp) else {
+            return Ok(());
+        };
+        let restore = |(learned, sightings): Body| {
+            self.memory.restore(sightings);
+            match (&self.anomaly, learned) {
+                (Some(anomaly), Some(learned)) if is_start => anomaly.restore(learned)?,
+                (Some(_), _) => {}
+                (None, learned) => file.unused_anomaly = learned,
+            }
+            Ok(())
+        };
+        let restored = decode(&files::read(path)?).and_then(restore);
+        restored.map_err(|error| Problem::new(path, None, format!("{error}; remove it to start anew")))?;
+        file.stamp = Some(stamp);
+        Ok(())
+    }
+
+    /// Keeps what other processes have saved meanwhile. A file that cannot be read is someone's
+    /// data, and is never overwritten.
+    pub fn save(&self, path: &Path) -> Result<(), Problem> {
+        let _others_wait = files::lock(path)?;
+        self.load(path, false)?;
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let learned = self.anomaly.as_ref().map(Anomaly::save).or_else(|| file.unused_anomaly.clone());
+        let body: Body = (learned, self.memory.save());
+        files::write(path, &FORMAT.encode(&body))?;
+        file.stamp = files::stamp(path);
+        Ok(())
+    }
+}
+
+fn decode(file: &[u8]) -> Result<Body, FormatError> {
+    let body = FORMAT.open(file)?;
+    match body.version {
+        1 => Ok((Some(body.decode()?), Vec::new())),
+        _ => body.decode(),
     }
 }

@@ -16,7 +16,7 @@ use std::{
 };
 use table::Table;
 
-/// The most bytes of a sighting, and the number of slots, in each table. Large sightings only ever
+/// The most bytes of a sighting, and how many fit, in each table. Large sightings only ever
 /// take the place of other large ones.
 const SIZES: [(usize, usize); 3] = [(2048, 16_384), (20 * 1024, 1024), (usize::MAX, 16)];
 /// A sighting this much later than the stored one replaces it, and is news to a cluster.
@@ -36,12 +36,8 @@ pub struct Visit {
 }
 
 impl Memory {
-    pub fn new(hours: u32) -> Self {
-        Self {
-            tables: SIZES.map(|(_, slots)| Table::new(slots)),
-            hasher: ahash::RandomState::new(),
-            lifetime: i64::from(hours) * 3600,
-        }
+    pub fn new(hours: u32, hasher: ahash::RandomState) -> Self {
+        Self { tables: SIZES.map(|(_, slots)| Table::new(slots)), hasher, lifetime: i64::from(hours) * 3600 }
     }
 
     /// `None` when the server cannot be told from others. Without a client's hello, anyone could
@@ -82,7 +78,11 @@ impl Memory {
 
     /// Returns whether there was anything to forget.
     pub fn forget(&self, visit: Visit) -> bool {
-        self.tables.iter().filter(|table| table.remove(visit.key)).count() > 0
+        let Some(known) = self.get(visit) else { return false };
+        // A note stays, so that another process's copy of the state does not bring it back.
+        let (time, shown) = (visit.time.max(known.time.saturating_add(1)), Shown::Cleared);
+        self.insert(visit.key, Sighting { time, shown, ..(*known).clone() }, &Counters::default());
+        true
     }
 
     /// Forgets only a verdict that rested on sizes.
@@ -94,9 +94,14 @@ impl Memory {
         self.tables.iter().flat_map(Table::values).map(Arc::unwrap_or_clone).collect()
     }
 
+    /// Of two sightings of one server, the later stays.
     pub fn restore(&self, sightings: Vec<Sighting>) {
         for sighting in sightings {
-            self.insert(self.key(&sighting.target, sighting.sni.as_deref()), sighting, &Counters::default());
+            let key = self.key(&sighting.target, sighting.sni.as_deref());
+            if self.tables.iter().find_map(|table| table.get(key)).is_none_or(|own| own.time < sighting.time)
+            {
+                self.insert(key, sighting, &Counters::default());
+            }
         }
     }
 
@@ -114,7 +119,8 @@ impl Memory {
 
     fn get(&self, visit: Visit) -> Option<Arc<Sighting>> {
         let sighting = self.tables.iter().find_map(|table| table.get(visit.key))?;
-        (visit.time.saturating_sub(sighting.time) <= self.lifetime).then_some(sighting)
+        let is_recent = visit.time.saturating_sub(sighting.time) <= self.lifetime;
+        (is_recent && sighting.shown != Shown::Cleared).then_some(sighting)
     }
 
     fn insert(&self, key: u64, sighting: Sighting, counters: &Counters) {
@@ -125,6 +131,6 @@ impl Memory {
             .iter()
             .enumerate()
             .filter(|(place, _)| *place != fitting)
-            .for_each(|(_, other)| _ = other.remove(key));
+            .for_each(|(_, other)| other.remove(key));
     }
 }

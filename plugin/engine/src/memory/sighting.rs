@@ -22,6 +22,8 @@ pub enum Shown {
     },
     /// To a client that sent no ALPN.
     Flight(Flight),
+    /// Something harmless, later.
+    Cleared,
 }
 
 impl Shown {
@@ -66,6 +68,7 @@ impl Sighting {
         match &self.shown {
             Shown::Chain(chain) => handshake.chain = Chain::from_iter(chain),
             Shown::Logged { printed, fingerprint } => logged = (printed.as_ref(), fingerprint.as_deref()),
+            Shown::Cleared => {}
             Shown::Flight(flight) => {
                 (handshake.flight, handshake.hidden) = (Some(*flight), Some(Hidden::Tls13))
             }

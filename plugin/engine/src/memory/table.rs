@@ -7,7 +7,6 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::SeqCst},
 };
 
-/// The slots among which a key may lie.
 const WAYS: usize = 16;
 
 #[repr(C)]
@@ -19,6 +18,7 @@ struct Set<T> {
     values: [ArcSwapOption<(u64, T)>; WAYS],
 }
 
+/// A key goes to the emptier of two sets. With only one, some sets overflow while most are half empty.
 pub struct Table<T> {
     sets: Box<[Set<T>]>,
     /// For each set, a bit for each key that it has ever held. Nearly every server is in no set, and
@@ -28,16 +28,16 @@ pub struct Table<T> {
 }
 
 impl<T: Clone> Table<T> {
-    pub fn new(slots: usize) -> Self {
+    /// Has a quarter more slots than `capacity`, so that it holds that many before it forgets any.
+    pub fn new(capacity: usize) -> Self {
         let set =
             |_| Set { keys: Default::default(), last_used: Default::default(), values: Default::default() };
-        let sets: Box<[_]> = (0..slots.div_ceil(WAYS)).map(set).collect();
+        let sets: Box<[_]> = (0..capacity * 5 / 4 / WAYS).map(set).collect();
         Self { marks: sets.iter().map(|_| AtomicU64::new(0)).collect(), sets, uses: AtomicU64::new(0) }
     }
 
     pub fn get(&self, key: u64) -> Option<T> {
-        let set = self.marked_set(key)?;
-        set.ways_of(key).find_map(|way| {
+        self.slots_of(key).find_map(|(set, way)| {
             let value = set.values[way].load().as_ref().filter(|entry| entry.0 == key)?.1.clone();
             set.last_used[way].store(self.tick(), SeqCst);
             Some(value)
@@ -46,29 +46,17 @@ impl<T: Clone> Table<T> {
 
     /// Returns whether another key's value made way.
     pub fn insert(&self, key: u64, value: T) -> bool {
-        let set = &self.sets[self.place(key)];
-        self.marks[self.place(key)].fetch_or(mark(key), SeqCst);
-        let way = set.ways_of(key).next().unwrap_or_else(|| {
-            // Each failure means that another thread took that slot, so some thread always gets on.
-            loop {
-                let oldest = (0..WAYS).map(|way| (set.last_used[way].load(SeqCst), way)).min();
-                let (used, way) = oldest.unwrap_or_default();
-                if set.last_used[way].compare_exchange(used, self.tick(), SeqCst, SeqCst).is_ok() {
-                    break way;
-                }
-            }
-        });
+        let (set, way) = self.slots_of(key).next().unwrap_or_else(|| self.claim(key));
         let old = set.values[way].swap(Some(Arc::new((key, value))));
         set.keys[way].store(key | 1, SeqCst);
         set.last_used[way].store(self.tick(), SeqCst);
         // Two threads may each have made a slot for one new key. The first is the one that is read.
-        set.ways_of(key).skip(1).for_each(|way| set.free(way));
+        self.slots_of(key).skip(1).for_each(|(set, way)| set.free(way));
         old.is_some_and(|old| old.0 != key)
     }
 
-    /// Returns whether there was anything to remove.
-    pub fn remove(&self, key: u64) -> bool {
-        self.marked_set(key).is_some_and(|set| set.ways_of(key).inspect(|&way| set.free(way)).count() > 0)
+    pub fn remove(&self, key: u64) {
+        self.slots_of(key).for_each(|(set, way)| set.free(way));
     }
 
     /// The least recently used first.
@@ -80,14 +68,31 @@ impl<T: Clone> Table<T> {
         all.into_iter().map(|(_, entry)| entry.1.clone()).collect()
     }
 
-    fn place(&self, key: u64) -> usize {
-        (((key >> 32) * self.sets.len() as u64) >> 32) as usize
+    /// A free slot or, failing that, the least recently used.
+    fn claim(&self, key: u64) -> (&Set<T>, usize) {
+        // Each failure means that another thread took that slot, so some thread always gets on.
+        loop {
+            // Slots fill in order, so the first free one of either set lies in the emptier.
+            let slots = self.places(key).flat_map(|place| (0..WAYS).map(move |way| (way, place)));
+            let oldest = slots.map(|(way, place)| (self.sets[place].last_used[way].load(SeqCst), way, place));
+            let (used, way, place) = oldest.min().unwrap_or_default();
+            if self.sets[place].last_used[way].compare_exchange(used, self.tick(), SeqCst, SeqCst).is_ok() {
+                self.marks[place].fetch_or(mark(key), SeqCst);
+                return (&self.sets[place], way);
+            }
+        }
     }
 
-    /// `None` if the key is surely absent.
-    fn marked_set(&self, key: u64) -> Option<&Set<T>> {
-        let place = self.place(key);
-        (self.marks[place].load(SeqCst) & mark(key) != 0).then(|| &self.sets[place])
+    fn places(&self, key: u64) -> impl Iterator<Item = usize> + use<T> {
+        let [first, second] =
+            [key >> 40, key >> 16 & 0xff_ffff].map(|bits| (bits as usize * self.sets.len()) >> 24);
+        [first].into_iter().chain((second != first).then_some(second))
+    }
+
+    fn slots_of(&self, key: u64) -> impl Iterator<Item = (&Set<T>, usize)> {
+        let marked = self.places(key).filter(move |&place| self.marks[place].load(SeqCst) & mark(key) != 0);
+        let slots = marked.flat_map(move |place| (0..WAYS).map(move |way| (&self.sets[place], way)));
+        slots.filter(move |(set, way)| set.keys[*way].load(SeqCst) == key | 1)
     }
 
     fn tick(&self) -> u64 {
@@ -100,10 +105,6 @@ fn mark(key: u64) -> u64 {
 }
 
 impl<T> Set<T> {
-    fn ways_of(&self, key: u64) -> impl Iterator<Item = usize> {
-        (0..WAYS).filter(move |&way| self.keys[way].load(SeqCst) == key | 1)
-    }
-
     fn free(&self, way: usize) {
         self.keys[way].store(0, SeqCst);
         self.values[way].store(None);
@@ -122,6 +123,7 @@ mod tests {
         assert_eq!(table.get(2), Some(1));
         assert!(table.insert(100, 50));
         assert_eq!([2, 4, 100].map(|key| table.get(key)), [Some(1), None, Some(50)]);
-        assert!(table.remove(2) && !table.remove(2) && !table.insert(200, 0));
+        table.remove(2);
+        assert!(table.get(2).is_none() && !table.insert(200, 0));
     }
 }
