@@ -5,9 +5,10 @@
 //! point releases, so the few fields that have no accessor are checked before they are trusted.
 #![allow(non_snake_case)]
 
-use crate::handles::{Flow, Frame, HttpTransaction, QuicTransaction, Record, Rule, TlsTransaction};
 use std::{
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
+    marker::PhantomData,
+    ptr::NonNull,
     sync::OnceLock,
 };
 
@@ -17,6 +18,41 @@ pub type Text = *const c_char;
 /// A `lua_State`.
 pub type Lua = *mut LuaState;
 pub enum LuaState {}
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident;)*) => { $(
+        $(#[$doc])*
+        #[repr(transparent)]
+        #[derive(Clone, Copy)]
+        pub struct $name<'a>(pub NonNull<c_void>, PhantomData<&'a c_void>);
+    )* };
+}
+
+handles! {
+    /// A flow that this thread has locked.
+    Flow;
+    /// The one transaction of a TLS flow, which is also the parser's state.
+    TlsTransaction;
+    /// One packet's worth of a QUIC flow.
+    QuicTransaction;
+    /// An HTTP/1 request and its response.
+    HttpTransaction;
+    /// An EVE record whose top-level object is still open.
+    Record;
+    /// A signature that is being parsed.
+    Rule;
+}
+
+/// The start of Suricata's `Frame`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Frame {
+    pub kind: u8,
+    /// From the start of the stream.
+    pub offset: u64,
+    pub length: i64,
+    pub id: i64,
+}
 
 pub const TCP: u8 = 6;
 pub const UDP: u8 = 17;
@@ -72,6 +108,7 @@ macro_rules! functions {
 
 functions! { Api:
     SCConfGet(Text, *mut Text) -> c_int;
+    SCConfGetBool(Text, &mut c_int) -> c_int;
     SCConfSet(Text, Text) -> c_int;
     StringToAppProto(Text) -> u16;
     AppLayerParserGetStateIdByName(u8, u16, Text, u8) -> c_int;
@@ -98,8 +135,6 @@ functions! { Api:
     DetectAppLayerInspectEngineRegister(Text, u16, u32, c_int, Inspection, Opaque);
     DetectEngineInspectGenericList(Opaque, Opaque, Opaque, Opaque, Flow<'_>, u8, Opaque, TlsTransaction<'_>, u64) -> u8;
     DetectBufferTypeGetByName(Text) -> c_int;
-    DetectBufferTypeRegisterValidateCallback(Text, extern "C" fn(Rule<'_>, &mut Text, Opaque) -> bool);
-    DetectBufferGetFirstSigMatch(Rule<'_>, u32) -> Opaque;
     SCDetectSignatureSetAppProto(Rule<'_>, u16) -> c_int;
     SCSigMatchAppendSMToList(Opaque, Rule<'_>, u16, Opaque, c_int) -> Opaque;
     SCDetectU8Parse(Text) -> Opaque;

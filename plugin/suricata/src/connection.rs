@@ -1,21 +1,23 @@
 //! A flow's verdict: made once, by whichever callback first finds the handshake far enough.
 
 use crate::{
-    api::{Severity, api, log},
-    handles::{Flow, QuicTransaction, TlsTransaction},
-    lua::{self, LuaError},
+    api::{Flow, Opaque, QuicTransaction, Severity, TlsTransaction, api, log},
+    lua::{self, LuaError, client_hello},
     parser::{Stage, parser},
     records::Records,
-    runtime::{engine, started},
-    shortcut,
-    view::client_hello,
+    runtime::{engine, guard, started},
 };
 use leafscore_core::{
     Basis, CertificateSize, Chain, Flight, Handshake, Hidden, Observation, Route, Transport, Verdict,
     verdict::SUSPICIOUS_FROM,
 };
 use leafscore_engine::{Counter, start::has_test_fault};
-use std::{mem, sync::Once};
+use std::{
+    cell::RefCell,
+    ffi::c_int,
+    mem, ptr,
+    sync::{Once, OnceLock},
+};
 
 const PRE_SHARED_KEY: u16 = 41;
 const EARLY_DATA: u16 = 42;
@@ -44,7 +46,37 @@ enum State {
     QuicHello(Verdict),
 }
 
+/// The flow's slot for a [`Connection`].
+static SLOT: OnceLock<c_int> = OnceLock::new();
+
+/// # Safety
+/// Suricata must not have finalized its storage.
+pub unsafe fn register_storage() {
+    unsafe extern "C" fn free(connection: Opaque) {
+        // SAFETY: only `Connection::of` fills the slot, with a box, and Suricata frees it once.
+        guard((), || drop(unsafe { Box::from_raw(connection.cast::<RefCell<Connection>>()) }));
+    }
+    // SAFETY: the name is static, and a slot holds one pointer.
+    SLOT.get_or_init(|| unsafe {
+        (api().FlowStorageRegister)(c"leafscore".as_ptr(), size_of::<Opaque>() as u32, ptr::null_mut(), free)
+    });
+}
+
 impl Connection {
+    /// The flow's own, which is made when first asked for.
+    pub fn of(flow: Flow<'_>) -> &RefCell<Self> {
+        let slot = *SLOT.get().expect("storage is registered before any callback");
+        // SAFETY: the slot is null, or holds a box that the flow keeps as long as it lives itself.
+        unsafe {
+            let mut connection = (api().FlowGetStorageById)(flow, slot).cast::<RefCell<Self>>();
+            if connection.is_null() {
+                connection = Box::into_raw(Box::default());
+                (api().FlowSetStorageById)(flow, slot, connection.cast());
+            }
+            &*connection
+        }
+    }
+
     pub fn verdict(&self) -> Option<&Verdict> {
         if let State::Judged(verdict) = &self.state { verdict.as_ref() } else { None }
     }
@@ -63,8 +95,12 @@ impl Connection {
         let stage = transaction.stage();
         let is_cut_off = parser().is_bypassing && stage == Stage::Established;
         let is_over = is_last_call || is_cut_off || stage == Stage::Ended || flow.has_reached_depth();
+        // Only the client's answer shows that the server's short record was a ChangeCipherSpec.
+        let may_resume = stage == Stage::HelloSent && self.records.may_have_changed_cipher;
         let is_telling = stage >= Stage::PastCertificate
-            || stage == Stage::HelloSent && self.records.server_changed_cipher;
+            || may_resume
+                && (transaction.client_is_encrypting()
+                    || is_listed(flow, || self.read(flow, transaction, stage)));
         if !is_over && !is_telling {
             return false;
         }
@@ -77,7 +113,8 @@ impl Connection {
             State::InFlight(handshake) => *handshake,
             _ => {
                 let handshake = self.read(flow, transaction, stage);
-                if must_wait && flight_cipher(&handshake).is_some() && !is_listed(flow, &handshake) {
+                if must_wait && flight_cipher(&handshake).is_some() && !is_listed(flow, || handshake.clone())
+                {
                     self.state = State::InFlight(Box::new(handshake));
                     return false;
                 }
@@ -93,8 +130,8 @@ impl Connection {
     pub fn preview(&self, flow: Flow<'_>) -> Option<Verdict> {
         let handshake = match &self.state {
             State::Opening => {
-                Some(lua::read_tls(flow, None, false, |view| view.handshake(&self.route)).ok()??)
-                    .filter(|handshake| !handshake.chain.is_empty())?
+                let shown = lua::read_tls(flow, None).ok().filter(|handshake| !handshake.chain.is_empty())?;
+                Handshake { route: self.route.clone(), ..shown }
             }
             State::InFlight(hellos) => {
                 let mut handshake = Handshake::clone(hellos);
@@ -125,11 +162,7 @@ impl Connection {
             !has_test_fault("panic") || handshake.sni() != Some(b"panic.example"),
             "a test asked for this"
         );
-        if handshake.client.is_some()
-            || handshake.server.is_some()
-            || !handshake.chain.is_empty()
-            || handshake.hidden.is_some()
-        {
+        if has_content(handshake) || handshake.hidden.is_some() {
             let judgement = engine().judge(&observe(flow, handshake));
             self.is_outside = judgement.is_outside != Some(false);
             self.state = State::Judged(Some(judgement.verdict));
@@ -150,30 +183,11 @@ impl Connection {
 
     fn read(&self, flow: Flow<'_>, transaction: TlsTransaction<'_>, stage: Stage) -> Handshake {
         let has_errors = transaction.has_errors();
-        let wants_hellos = engine().reads_hello();
-        let read = match shortcut::read(transaction, wants_hellos) {
-            Some(view) => Ok(Some(view.handshake(&self.route))),
-            None => lua::read_tls(flow, Some(transaction), wants_hellos, |view| {
-                // After an error, the parser may hold a chain that Lua does not show.
-                if !has_errors {
-                    shortcut::compare(transaction, wants_hellos, &view);
-                }
-                view.handshake(&self.route)
-            }),
-        };
-        let mut handshake = match read {
-            Ok(handshake) => handshake.unwrap_or_default(),
-            Err(error) => {
-                report(&error);
-                return Handshake {
-                    route: self.route.clone(),
-                    hidden: Some(Hidden::Incomplete),
-                    ..Handshake::default()
-                };
-            }
-        };
+        let unread = |_| Handshake { hidden: Some(Hidden::Incomplete), ..Handshake::default() };
+        let mut handshake = lua::read_tls(flow, Some(transaction)).inspect_err(report).unwrap_or_else(unread);
+        handshake.route = self.route.clone();
         if handshake.chain.is_empty() && handshake.hidden.is_none() {
-            let is_resumed = self.records.server_changed_cipher && stage != Stage::PastCertificate
+            let is_resumed = self.records.may_have_changed_cipher && stage != Stage::PastCertificate
                 || stage == Stage::Established;
             // Suricata reads a chain only once it is whole, so one that passes a limit has no leaf.
             if is_resumed && handshake.server.is_some() && !has_errors {
@@ -186,13 +200,17 @@ impl Connection {
         // So after an error, a harmless one proves nothing.
         if has_errors
             && !matches!(handshake.hidden, Some(Hidden::Tls13 | Hidden::Limit))
-            && (handshake.client.is_some() || handshake.server.is_some() || !handshake.chain.is_empty())
+            && has_content(&handshake)
             && engine().score(&observe(flow, &handshake)).score < Some(SUSPICIOUS_FROM)
         {
             (handshake.chain, handshake.hidden) = (Chain::default(), Some(Hidden::Malformed));
         }
         handshake
     }
+}
+
+fn has_content(handshake: &Handshake) -> bool {
+    handshake.client.is_some() || handshake.server.is_some() || !handshake.chain.is_empty()
 }
 
 /// The cipher of a full TLS 1.3 handshake. Without JA3 it is unknown, as is the client's ALPN.
@@ -207,9 +225,9 @@ fn observe<'a>(flow: Flow<'_>, handshake: &'a Handshake) -> Observation<'a> {
     Observation { time: Some(flow.time()), client, server, ..Observation::of(handshake) }
 }
 
-/// No flight changes the verdict on a listed server, and a drop must not wait for one.
-fn is_listed(flow: Flow<'_>, handshake: &Handshake) -> bool {
-    started().has_blocklist && engine().score(&observe(flow, handshake)).basis == Some(Basis::List)
+/// Nothing that follows changes the verdict on a listed server, and a drop must not wait for it.
+fn is_listed(flow: Flow<'_>, handshake: impl FnOnce() -> Handshake) -> bool {
+    started().has_blocklist && engine().score(&observe(flow, &handshake())).basis == Some(Basis::List)
 }
 
 /// Suricata does not tell which flows lost a segment to its memcap, only whether it is there now.

@@ -1,20 +1,13 @@
 //! Adds the `leafscore` object to EVE's `tls`, `quic` and `alert` records.
 
 use crate::{
-    api::Opaque,
+    api::{Flow, Opaque, Record},
     connection::Connection,
-    handles::{Flow, Record},
     runtime::guard,
 };
 use leafscore_core::{Verdict, json::Object};
 use memchr::memmem::Finder;
 use std::{ffi::CStr, sync::LazyLock};
-
-enum EventType {
-    Tls,
-    Alert,
-    Quic,
-}
 
 /// Runs for every EVE record, and is not told its type.
 pub extern "C" fn append_verdict(
@@ -26,27 +19,23 @@ pub extern "C" fn append_verdict(
 ) {
     guard(None, || {
         let flow = flow?;
-        let event_type = record.read(event_type)?;
-        let Some(connection) = flow.known_connection() else {
-            return append(record, &Connection::default().preview(flow)?);
-        };
-        let connection = connection.borrow();
-        match (event_type, connection.verdict()) {
-            (EventType::Quic, _) => append(record, connection.quic_verdict()?),
-            (EventType::Tls | EventType::Alert, Some(verdict)) => append(record, verdict),
-            (EventType::Tls | EventType::Alert, None) => append(record, &connection.preview(flow)?),
+        let is_quic = record.read(|json| match event_type(json)? {
+            b"tls" | b"alert" => Some(false),
+            b"quic" => Some(true),
+            _ => None,
+        })?;
+        let connection = Connection::of(flow).borrow();
+        match connection.verdict() {
+            _ if is_quic => append(record, connection.quic_verdict()?),
+            Some(verdict) => append(record, verdict),
+            None => append(record, &connection.preview(flow)?),
         }
     });
 }
 
-fn event_type(json: &[u8]) -> Option<EventType> {
+fn event_type(json: &[u8]) -> Option<&[u8]> {
     static KEY: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("\"event_type\":\""));
-    match json[KEY.find(json)? + KEY.needle().len()..].split(|&byte| byte == b'"').next()? {
-        b"tls" => Some(EventType::Tls),
-        b"alert" => Some(EventType::Alert),
-        b"quic" => Some(EventType::Quic),
-        _ => None,
-    }
+    json[KEY.find(json)? + KEY.needle().len()..].split(|&byte| byte == b'"').next()
 }
 
 fn append(record: Record<'_>, verdict: &Verdict) -> Option<()> {

@@ -1,60 +1,23 @@
-//! What Suricata hands to a callback, each with a type of its own and the callback's lifetime.
+//! Safe access to what Suricata hands to a callback.
 //!
-//! Only Suricata makes these, by calling a function that takes them. That is why their methods
+//! Only Suricata makes a handle, by calling a function that takes it. That is why these methods
 //! are safe: to have a [`Flow`] is to hold that flow's lock.
 
 use crate::{
-    api::{AddressApi, Opaque, TCP, api, stream},
-    connection::Connection,
+    api::{
+        AddressApi, Flow, Frame, HttpTransaction, QuicTransaction, Record, TCP, TlsTransaction, api, stream,
+    },
     lua::{self, LuaError},
     parser::{Stage, parser},
-    runtime::guard,
 };
 use leafscore_engine::start::has_test_fault;
 use std::{
-    cell::RefCell,
-    ffi::{CStr, c_int, c_void},
-    marker::PhantomData,
+    ffi::{CStr, c_int},
     net::{IpAddr, SocketAddr},
     ptr::{self, NonNull},
     slice,
-    sync::{LazyLock, OnceLock},
+    sync::LazyLock,
 };
-
-macro_rules! handles {
-    ($($(#[$doc:meta])* $name:ident;)*) => { $(
-        $(#[$doc])*
-        #[repr(transparent)]
-        #[derive(Clone, Copy)]
-        pub struct $name<'a>(NonNull<c_void>, PhantomData<&'a c_void>);
-    )* };
-}
-
-handles! {
-    /// A flow that this thread has locked.
-    Flow;
-    /// The one transaction of a TLS flow, which is also the parser's state.
-    TlsTransaction;
-    /// One packet's worth of a QUIC flow.
-    QuicTransaction;
-    /// An HTTP/1 request and its response.
-    HttpTransaction;
-    /// An EVE record whose top-level object is still open.
-    Record;
-    /// A signature that is being parsed.
-    Rule;
-}
-
-/// The start of Suricata's `Frame`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Frame {
-    pub kind: u8,
-    /// From the start of the stream.
-    pub offset: u64,
-    pub length: i64,
-    pub id: i64,
-}
 
 /// Who sent a frame, as Suricata numbers them.
 #[derive(Clone, Copy)]
@@ -63,44 +26,10 @@ pub enum Sender {
     Server = 1,
 }
 
-/// The flow's slot for a [`Connection`].
-static SLOT: OnceLock<c_int> = OnceLock::new();
-
-/// # Safety
-/// Suricata must not have finalized its storage.
-pub unsafe fn register_storage() {
-    unsafe extern "C" fn free(connection: Opaque) {
-        // SAFETY: only `Flow::connection` fills the slot, with a box, and Suricata frees it once.
-        guard((), || drop(unsafe { Box::from_raw(connection.cast::<RefCell<Connection>>()) }));
-    }
-    // SAFETY: the name is static, and a slot holds one pointer.
-    SLOT.get_or_init(|| unsafe {
-        (api().FlowStorageRegister)(c"leafscore".as_ptr(), size_of::<Opaque>() as u32, ptr::null_mut(), free)
-    });
-}
-
-impl<'a> Flow<'a> {
+impl Flow<'_> {
     const IPV4: u32 = 1 << 20;
     /// It was picked up from the server's side, and turned round.
     const REVERSED: u32 = 1 << 26;
-
-    /// What the plugin keeps with the flow, if it keeps anything yet.
-    pub fn known_connection(self) -> Option<&'a RefCell<Connection>> {
-        // SAFETY: the slot is null, or holds a box that lives as long as the flow.
-        unsafe { (api().FlowGetStorageById)(self, *SLOT.get()?).cast::<RefCell<Connection>>().as_ref() }
-    }
-
-    pub fn connection(self) -> &'a RefCell<Connection> {
-        self.known_connection().unwrap_or_else(|| {
-            let slot = *SLOT.get().expect("storage is registered before any callback");
-            let connection = Box::into_raw(Box::<RefCell<Connection>>::default());
-            // SAFETY: the flow takes over the box, and keeps it as long as it lives itself.
-            unsafe {
-                (api().FlowSetStorageById)(self, slot, connection.cast());
-                &*connection
-            }
-        })
-    }
 
     /// The latest packet's time, in Unix seconds.
     pub fn time(self) -> i64 {
@@ -155,26 +84,24 @@ impl<'a> TlsTransaction<'a> {
         parser().state_begins_with_flow.then(|| unsafe { *self.0.cast::<Option<Flow<'a>>>().as_ptr() })?
     }
 
-    /// Where the parser's state lies.
-    pub fn address(self) -> usize {
-        self.0.as_ptr().expose_provenance()
-    }
-
     /// How far the server has got.
     pub fn stage(self) -> Stage {
-        // SAFETY: the transaction is of this protocol.
-        parser().stage(unsafe {
-            (api().AppLayerParserGetStateProgress)(TCP, parser().protocol, self, stream::TO_CLIENT)
-        })
+        parser().stage(self.progress(stream::TO_CLIENT))
+    }
+
+    /// Whether the client has changed its cipher, or sent an encrypted record.
+    pub fn client_is_encrypting(self) -> bool {
+        self.progress(stream::TO_SERVER) >= parser().client_encrypting_from
     }
 
     /// Whether the client has closed its side.
     pub fn client_has_ended(self) -> bool {
+        self.progress(stream::TO_SERVER) > parser().client_encrypting_from
+    }
+
+    fn progress(self, direction: u8) -> c_int {
         // SAFETY: the transaction is of this protocol.
-        let progress = unsafe {
-            (api().AppLayerParserGetStateProgress)(TCP, parser().protocol, self, stream::TO_SERVER)
-        };
-        progress >= parser().client_ended_from
+        unsafe { (api().AppLayerParserGetStateProgress)(TCP, parser().protocol, self, direction) }
     }
 
     /// Whether the parser met anything that it did not understand.

@@ -1,10 +1,8 @@
 //! The `leafscore.*` rule keywords, derived from the verdict's fields.
 
 use crate::{
-    api::{Keyword, Opaque, Severity, Text, api, log, stream},
+    api::{Flow, Keyword, Opaque, Rule, Severity, Text, TlsTransaction, api, log, stream},
     connection::Connection,
-    datasets,
-    handles::{Flow, Rule, TlsTransaction},
     parser::{Parser, Stage, parser},
     runtime::guard,
 };
@@ -182,7 +180,6 @@ pub unsafe fn register(tls: &Parser) {
                 null_mut(),
             );
         }
-        (api.DetectBufferTypeRegisterValidateCallback)(LIST.as_ptr(), validate);
         let ids = KEYWORDS.into_iter().zip(setups).map(|((name, subject), setup)| {
             let meaning = if let Subject::Field(field) = subject { field.meaning } else { "yes or no" };
             let description = CString::new(meaning).unwrap_or_default().into_raw();
@@ -225,17 +222,6 @@ unsafe extern "C" fn setup<const PLACE: usize>(detection: Opaque, rule: Rule<'_>
     guard(None, add).unwrap_or(-1)
 }
 
-/// Runs when a rule with one of the keywords is parsed whole.
-extern "C" fn validate(rule: Rule<'_>, error: &mut Text, _list: Opaque) -> bool {
-    let is_unsound =
-        guard(None, || datasets::changes_set_too_early(rule, REGISTERED.get()?.ids[0], KEYWORDS[0].0));
-    if is_unsound == Some(true) {
-        guard((), || log(Severity::Error, &datasets::REFUSAL.to_string_lossy()));
-        *error = datasets::REFUSAL.as_ptr();
-    }
-    is_unsound != Some(true)
-}
-
 unsafe extern "C" fn free(_detection: Opaque, test: Opaque) {
     // SAFETY: `setup` made the box, and Suricata frees it once.
     guard((), || drop(unsafe { Box::from_raw(test.cast::<Test>()) }));
@@ -257,7 +243,8 @@ unsafe extern "C" fn wait_or_inspect(
     id: u64,
 ) -> u8 {
     guard(Answer::Never as u8, || {
-        let is_final = flow.connection().borrow_mut().advance(flow, transaction, flags & stream::ENDED != 0);
+        let is_final =
+            Connection::of(flow).borrow_mut().advance(flow, transaction, flags & stream::ENDED != 0);
         match is_final {
             // SAFETY: the arguments are passed on as they came.
             true => unsafe {
@@ -291,7 +278,7 @@ unsafe extern "C" fn matches(
     // SAFETY: Suricata passes the box from `setup`.
     let test = unsafe { &*test.cast::<Test>() };
     guard(Answer::Never, || {
-        let mut connection = flow.connection().borrow_mut();
+        let mut connection = Connection::of(flow).borrow_mut();
         match connection.advance(flow, transaction, flags & stream::ENDED != 0) {
             true if test.holds(&connection) => Answer::Match,
             true => Answer::Never,

@@ -3,7 +3,6 @@
 
 mod api;
 mod connection;
-mod datasets;
 mod eve;
 mod handles;
 mod home;
@@ -12,8 +11,6 @@ mod lua;
 mod parser;
 mod records;
 mod runtime;
-mod shortcut;
-mod view;
 mod watchers;
 
 use api::{Severity, Text, configured, log};
@@ -100,7 +97,7 @@ unsafe extern "C" fn init() {
         Ok(api) => unsafe {
             (api.SCConfSet)(LOADED.as_ptr(), c"yes".as_ptr());
             runtime::start();
-            handles::register_storage();
+            connection::register_storage();
             (api.SCSigTablePreRegister)(register_with_parser);
             (api.SCEveRegisterCallback)(eve::append_verdict, null_mut());
             (api.SCThreadRegisterInitCallback)(runtime::start_keeper, null_mut());

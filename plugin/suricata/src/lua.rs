@@ -1,14 +1,10 @@
 //! Reads a flow through the accessors that Suricata offers to Lua, its one stable way in.
-//! [`crate::shortcut`] is held to what they give.
 //!
 //! Each thread has a private Lua state; no Lua rule is involved. A Lua error is a `longjmp`, so
 //! every accessor runs under `lua_pcallk`, with no Rust frame in between.
 
-use crate::{
-    api::{Lua, Opaque, api},
-    handles::{Flow, TlsTransaction},
-    view::View,
-};
+use crate::api::{Flow, Lua, Opaque, TlsTransaction, api};
+use leafscore_core::{ClientHello, Handshake, Hidden, ServerHello};
 use leafscore_engine::start::has_test_fault;
 use std::{
     alloc::{self, Layout},
@@ -31,12 +27,12 @@ end
 local function known(version)
   return version ~= 'UNDETERMINED' and version
 end
-local function read_tls(has_transaction, wants_hellos)
+local function read_tls(has_transaction)
   local t = tls.get_tx()
   if not t then return end
   local sni, has_leaf = t:get_client_sni(), t:get_server_serial()
   local hello = sni or known(t:get_client_version())
-  local j = has_transaction and (wants_hellos or not has_leaf) and ja3.get_tx()
+  local j = has_transaction and ja3.get_tx()
   if has_leaf then
     return hello, sni, j and j:ja3_get_string(), false, false, each(t:get_server_cert_chain(), 0)
   end
@@ -67,37 +63,39 @@ pub enum LuaError {
     Call(String),
 }
 
-/// `None` for a flow that is not TLS. JA3 needs the transaction, and for a flow with a
-/// certificate it is read only if `wants_hellos`.
-pub fn read_tls<T>(
-    flow: Flow<'_>,
-    transaction: Option<TlsTransaction<'_>>,
-    wants_hellos: bool,
-    use_view: impl FnOnce(View<'_>) -> T,
-) -> Result<Option<T>, LuaError> {
+/// Empty for a flow that is not TLS. Without the transaction, the hellos lack what JA3 tells.
+/// The chain begins with the first certificate that Suricata could parse.
+pub fn read_tls(flow: Flow<'_>, transaction: Option<TlsTransaction<'_>>) -> Result<Handshake, LuaError> {
     with_state(|state| {
         if let Some(transaction) = transaction {
             // SAFETY: the script uses the transaction only in this call, which is told that it may.
             unsafe { (api().LuaStateSetTX)(state.0, transaction, 0) };
         }
-        let results = state.call(Function::ReadTls, flow, &[transaction.is_some(), wants_hellos])?;
-        Ok((results > 0).then(|| {
-            use_view(View {
-                has_client_hello: state.text(0).is_some(),
-                sni: state.text(1),
-                ja3: state.text(2),
-                is_tls13: state.text(3).map(|version| version.starts_with(b"TLS 1.3")),
-                ja3s: state.text(4),
-                chain: (5..results).map_while(|place| state.text(place)).collect(),
-            })
-        }))
+        let results = state.call(Function::ReadTls, flow, transaction.is_some())?;
+        let [has_hello, sni, ja3, version, ja3s] = [0, 1, 2, 3, 4].map(|place| state.text(place));
+        let is_tls13 = version.is_some_and(|version| version.starts_with(b"TLS 1.3"));
+        let server = version.map(|_| {
+            let hello = ja3s.and_then(ServerHello::from_ja3s).unwrap_or_default();
+            ServerHello { negotiated: if is_tls13 { 0x0304 } else { hello.version }, ..hello }
+        });
+        Ok(Handshake {
+            client: has_hello.map(|_| client_hello(sni, ja3)),
+            server,
+            chain: (5..results).map_while(|place| state.text(place)).collect(),
+            hidden: is_tls13.then_some(Hidden::Tls13),
+            ..Handshake::default()
+        })
     })
+}
+
+pub fn client_hello(sni: Option<&[u8]>, ja3: Option<&[u8]>) -> ClientHello {
+    ClientHello { sni: sni.map(<[u8]>::to_vec), ..ja3.and_then(ClientHello::from_ja3).unwrap_or_default() }
 }
 
 /// The flow's source and destination.
 pub fn addresses(flow: Flow<'_>) -> Result<[IpAddr; 2], LuaError> {
     with_state(|state| {
-        state.call(Function::Addresses, flow, &[])?;
+        state.call(Function::Addresses, flow, false)?;
         let address = |place| {
             let address = state.text(place).and_then(|text| str::from_utf8(text).ok()?.parse().ok());
             address.ok_or_else(|| LuaError::Call("the flow has no address".into()))
@@ -142,15 +140,15 @@ impl State {
     }
 
     /// Returns the number of results, which stay on the stack until the next call.
-    fn call(&mut self, function: Function, flow: Flow<'_>, flags: &[bool]) -> Result<c_int, LuaError> {
+    fn call(&mut self, function: Function, flow: Flow<'_>, argument: bool) -> Result<c_int, LuaError> {
         let api = api();
         // SAFETY: the flow is locked, and the stack is first cut back to the script's functions.
         unsafe {
             (api.lua_settop)(self.0, FUNCTIONS);
             (api.LuaStateSetFlow)(self.0, flow);
             (api.lua_pushvalue)(self.0, function as c_int);
-            flags.iter().for_each(|&flag| (api.lua_pushboolean)(self.0, flag.into()));
-            match (api.lua_pcallk)(self.0, flags.len() as c_int, ALL_RESULTS, 0, 0, null_mut()) {
+            (api.lua_pushboolean)(self.0, argument.into());
+            match (api.lua_pcallk)(self.0, 1, ALL_RESULTS, 0, 0, null_mut()) {
                 0 => Ok((api.lua_gettop)(self.0) - FUNCTIONS),
                 _ => Err(LuaError::Call(String::from_utf8_lossy(self.text(0).unwrap_or_default()).into())),
             }

@@ -6,6 +6,9 @@ use std::{
     sync::OnceLock,
 };
 
+pub const UNEXPECTED_FRAMES: &str =
+    "TLS 1.3 handshakes are not judged: this Suricata's frames do not look as they do in 8.0.0 to 8.0.9";
+
 /// How far the server has got, in order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
@@ -22,7 +25,7 @@ pub struct Parser {
     pub protocol: u16,
     /// The progress at which each stage between the first and the last begins.
     pub stages_from: [c_int; 3],
-    pub client_ended_from: c_int,
+    pub client_encrypting_from: c_int,
     /// The kind of frame that is one whole record. `None` when records are not measured.
     pub record_frame: Option<u8>,
     pub state_begins_with_flow: bool,
@@ -60,13 +63,12 @@ impl Parser {
             Self {
                 protocol,
                 stages_from: [hello?, certificate?, established?],
-                client_ended_from: state(c"client_finished", stream::TO_SERVER)?,
+                client_encrypting_from: state(c"client_handshake_done", stream::TO_SERVER)?,
                 record_frame: (api.AppLayerParserGetFrameIdByName)(TCP, protocol, c"pdu".as_ptr())
                     .try_into()
                     .ok(),
                 state_begins_with_flow: second_field == start.add(1).cast(),
-                is_bypassing: configured("app-layer.protocols.tls.encryption-handling").as_deref()
-                    == Some("bypass"),
+                is_bypassing: is_bypassing(),
             }
         };
         if !parser.state_begins_with_flow {
@@ -75,7 +77,7 @@ impl Parser {
         match parser.record_frame {
             // SAFETY: the kind is one of this protocol's.
             Some(kind) => unsafe { (api.FrameConfigEnable)(parser.protocol, kind) },
-            None => log(Severity::Error, crate::records::UNEXPECTED_FRAMES),
+            None => log(Severity::Error, UNEXPECTED_FRAMES),
         }
         // SAFETY: this reads a flag.
         if !unsafe { (api.SSLJA3IsEnabled)() } {
@@ -96,4 +98,15 @@ impl Parser {
             _ => Stage::Ended,
         }
     }
+}
+
+/// `no-reassemble` is the older setting, which Suricata still obeys where the newer is absent.
+fn is_bypassing() -> bool {
+    if let Some(handling) = configured("app-layer.protocols.tls.encryption-handling") {
+        return handling == "bypass";
+    }
+    let mut value = 0;
+    // SAFETY: each name is a C string.
+    let is_set = |name: &&CStr| unsafe { (api().SCConfGetBool)(name.as_ptr(), &mut value) == 1 };
+    [c"app-layer.protocols.tls.no-reassemble", c"tls.no-reassemble"].iter().any(is_set) && value == 1
 }

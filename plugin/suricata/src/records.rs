@@ -1,21 +1,17 @@
 //! The sizes of a handshake's records, from Suricata's frames.
 //!
-//! A frame has no content type, so what a record is follows from its place: a server sends one
-//! hello for each of the client's, a record of one byte is a ChangeCipherSpec, and in TLS 1.3 all
-//! the rest is encrypted.
+//! A frame has no content type, so what a record is follows from its place. In TLS 1.3 a server sends
+//! one hello for each of the client's, perhaps a ChangeCipherSpec of one byte, and the rest encrypted.
 
 use crate::{
-    api::{Severity, log},
-    handles::{Flow, Sender},
-    parser::parser,
+    api::{Flow, Severity, log},
+    handles::Sender,
+    parser::{UNEXPECTED_FRAMES, parser},
 };
 use arrayvec::ArrayVec;
 use leafscore_core::{CertificateSize, Flight};
 use leafscore_engine::start::has_test_fault;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-pub const UNEXPECTED_FRAMES: &str =
-    "TLS 1.3 handshakes are not judged: this Suricata's frames do not look as they do in 8.0.0 to 8.0.9";
 
 const HEADER: u64 = 5;
 const CHANGE_CIPHER_SPEC: u16 = 1;
@@ -32,7 +28,8 @@ pub struct Records {
     has_server_hello: bool,
     /// Payload lengths of the server's records after its hello.
     after_hello: ArrayVec<u16, MAX_ENCRYPTED>,
-    pub server_changed_cipher: bool,
+    /// The server sent a record of one byte. Before TLS 1.3, that may also be a piece of its certificate.
+    pub may_have_changed_cipher: bool,
     /// The server asked for a second hello.
     pub was_retried: bool,
     /// The client has spoken since the server's records began.
@@ -62,7 +59,7 @@ impl Records {
         }
         while let Some(length) = self.next(flow, Sender::Server) {
             match length {
-                CHANGE_CIPHER_SPEC => self.server_changed_cipher = true,
+                CHANGE_CIPHER_SPEC => self.may_have_changed_cipher = true,
                 _ if !self.has_server_hello => self.has_server_hello = true,
                 _ => self.is_broken |= self.after_hello.try_push(length).is_err(),
             }

@@ -4,8 +4,11 @@
 //! loggers, they run first. Once one has run for a transaction, Suricata no longer calls it.
 
 use crate::{
-    api::{LoggerCallback, Opaque, OutputSetup, TCP, UDP, api},
-    handles::{Flow, HttpTransaction, QuicTransaction, TlsTransaction},
+    api::{
+        Flow, HttpTransaction, LoggerCallback, Opaque, OutputSetup, QuicTransaction, TCP, TlsTransaction,
+        UDP, api,
+    },
+    connection::Connection,
     parser::{Parser, Stage},
     runtime::{self, guard},
 };
@@ -92,7 +95,7 @@ extern "C" fn is_tls_judged(
     _: u64,
 ) -> bool {
     guard(true, || match transaction.flow() {
-        Some(flow) => flow.connection().borrow_mut().advance(flow, transaction, false),
+        Some(flow) => Connection::of(flow).borrow_mut().advance(flow, transaction, false),
         None => transaction.stage() >= Stage::PastCertificate,
     })
 }
@@ -107,7 +110,7 @@ extern "C" fn finish_tls(
     transaction: TlsTransaction<'_>,
     _: u64,
 ) -> c_int {
-    guard((), || _ = flow.connection().borrow_mut().advance(flow, transaction, true));
+    guard((), || _ = Connection::of(flow).borrow_mut().advance(flow, transaction, true));
     0
 }
 
@@ -123,7 +126,7 @@ extern "C" fn note_tunnel(
     guard((), || {
         if let Some(authority) = request.connect_authority() {
             let target = str::from_utf8(authority).ok().and_then(Target::parse);
-            flow.connection().borrow_mut().route = Route::Tunnel(target);
+            Connection::of(flow).borrow_mut().route = Route::Tunnel(target);
         }
     });
     0
@@ -148,7 +151,7 @@ extern "C" fn judge_quic(
     transaction: QuicTransaction<'_>,
     _: u64,
 ) -> c_int {
-    guard((), || flow.connection().borrow_mut().take_quic(flow, transaction));
+    guard((), || Connection::of(flow).borrow_mut().take_quic(flow, transaction));
     0
 }
 

@@ -6,7 +6,7 @@ use leafscore_tests::{
     certificates::{benign, malicious},
     net::Capture,
     programs::{Scratch, built, events, json_lines, printed, succeed},
-    tls::{self, Hello, Server13},
+    tls::{self, Hello},
 };
 
 fn two_malicious() -> Scratch {
@@ -59,55 +59,15 @@ fn listed_twice_it_runs_once_and_says_so() {
 }
 
 #[test]
-fn a_rule_that_would_save_innocent_servers_is_refused_and_sound_ones_load() {
-    let set = "dataset:set,bad,type string,save bad.txt;";
-    let both_ways = rule(1, &format!("tls.sni; {set} leafscore.verdict:malicious;")).replace("->", "=>");
-    let cases = [
-        (rule(1, "leafscore.verdict:malicious; ip.src; dataset:set,bad,type ipv4,save bad.txt;"), false),
-        (rule(1, "ip.dst; dataset:unset,good,type ipv4; leafscore.score:>50;"), false),
-        (both_ways, false),
-        (rule(1, &format!("leafscore.verdict:malicious; tls.cert_subject; content:\"CN\"; {set}")), false),
-        (rule(1, "leafscore.verdict:malicious; ip.src; dataset:isnotset,known,type ipv4;"), true),
-    ];
-    for (rule, is_sound) in cases {
-        let output = Scratch::default().suricata(&rule, "").arg("-T").output().unwrap();
-        let log = printed(&output);
-        assert_eq!(
-            (output.status.success(), log.contains("Use two rules")),
-            (is_sound, !is_sound),
-            "{rule}{log}"
-        );
-    }
-
+fn a_dataset_on_a_certificates_buffer_changes_only_after_the_verdict() {
     let scratch = Scratch::with_capture(
         &Capture::of([benign(), malicious()].map(|der| tls::showing(None, &der))).bytes,
     );
-    let by_fingerprint = rule(1, &format!("tls.cert_fingerprint; {set} leafscore.verdict:malicious;"));
-    let records = scratch.run_suricata(&by_fingerprint, "", &["--data-dir", "."]);
+    let options =
+        "tls.cert_fingerprint; dataset:set,bad,type string,save bad.txt; leafscore.verdict:malicious;";
+    let records = scratch.run_suricata(&rule(1, options), "", &["--data-dir", "."]);
     assert_eq!(
         (alerts(&records), scratch.read("bad.txt").split(|&byte| byte == b'\n').count()),
         (vec![(1, 1)], 2)
     );
-}
-
-#[test]
-fn a_state_of_another_layout_is_read_through_lua_to_the_same_verdicts() {
-    let kinds = |number: usize| {
-        let (name, chain) = (format!("host{number}.example"), [malicious(), benign(), benign()]);
-        let (named, nameless) = (Hello::new(Some(&name)), Hello::new(None));
-        [
-            tls::full(&named, &chain[..1 + number]),
-            tls::full(&nameless, &chain[number..]),
-            tls::tls13(&named, 3000),
-            Server13::SMALL.answering(&nameless),
-            tls::resumed(Some(&name)),
-        ]
-    };
-    let scratch = Scratch::with_capture(&Capture::of((0..3).flat_map(kinds)).bytes);
-    let [(direct, log), (through_lua, faulty_log)] = ["", "layout"].map(|fault| {
-        let (records, log) = scratch.run_faulty_suricata(fault, "");
-        (Vec::from_iter(events(&records, "tls").iter().map(|record| record["leafscore"].clone())), log)
-    });
-    assert_eq!([log, faulty_log].map(|log| log.matches("through its Lua accessors").count()), [0, 1]);
-    assert_eq!((direct.len(), &direct), (15, &through_lua));
 }

@@ -6,7 +6,7 @@ use leafscore_core::FlightKey;
 use leafscore_tests::{
     Turns,
     certificates::malicious,
-    net::{Capture, Flow},
+    net::{Capture, Flow, Segment},
     programs::{Scratch, events, json_lines, printed, shared, succeed},
     tls::{self, CHANGE_CIPHER_SPEC, Hello, RETRY_RANDOM, Server13},
 };
@@ -124,8 +124,13 @@ fn other_frames_bypass_and_a_sensor_without_eve_change_nothing() {
     let flagged = rule(1, "leafscore.basis:handshake;");
     let with_frames = flagged.clone() + &rule(2, "frame:tls.hdr; content:\"none\";");
     assert_eq!(alerts(&scratch.run_suricata(&with_frames, "", &[])), [(1, 0)]);
-    let bypass = ["--set", "app-layer.protocols.tls.encryption-handling=bypass"];
-    assert_eq!(alerts(&scratch.run_suricata(&flagged, "", &bypass)), [(1, 0)]);
+    for bypass in [
+        "app-layer.protocols.tls.encryption-handling=bypass",
+        "app-layer.protocols.tls.no-reassemble=yes",
+        "tls.no-reassemble=true",
+    ] {
+        assert_eq!(alerts(&scratch.run_suricata(&flagged, "", &["--set", bypass])), [(1, 0)], "{bypass}");
+    }
 
     let fast_log = ["outputs.0.eve-log.enabled=no", "outputs.1=fast", "outputs.1.fast.enabled=yes"];
     let options =
@@ -184,5 +189,30 @@ fn real_c2_behind_tls13_is_flagged_with_its_resumptions() {
                 Vec::from_iter(events(&records, "alert").iter().map(|alert| &alert["alert"]["signature_id"]));
             assert_eq!(sids, [1_957_003], "{path:?}");
         }
+    }
+}
+
+#[test]
+fn a_handshake_record_of_one_byte_is_no_change_of_cipher() {
+    let (flight, hello) = (tls::server_flight(&[malicious()]), tls::server_hello_12().len());
+    let mut capture = Capture::default();
+    for (number, at) in [hello, hello + 2, hello + 100, flight.len() - 100].into_iter().enumerate() {
+        let mut turns = tls::showing(None, &malicious());
+        turns.splice(
+            1..2,
+            [&flight[..at], &flight[at..=at], &flight[at + 1..]].map(|part| (B, tls::record(22, part))),
+        );
+        let mut segments = Flow::number(number).tcp(&turns, 1448);
+        // In IDS mode, Suricata reads the short record by itself only if it is acknowledged by itself.
+        let next = 1 + segments.iter().position(|segment| segment.payload.len() == 6).unwrap();
+        let (sequence, acknowledged) = (segments[next].acknowledged, segments[next].sequence);
+        segments.insert(next, Segment { sequence, acknowledged, ..segments[2].clone() });
+        capture.add(&segments);
+    }
+    let scratch = Scratch::with_capture(&capture.bytes);
+    assert_eq!(column(&scratch.replay(&[]), "verdict"), ["malicious"; 4]);
+    for mode in MODES {
+        let records = scratch.run_suricata(&pack("leafscore.rules"), "", mode);
+        assert_eq!(alerts(&records), [0, 1, 2, 3].map(|flow| (1_957_001, flow)), "{mode:?}");
     }
 }
