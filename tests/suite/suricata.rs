@@ -57,6 +57,42 @@ pub fn counter(records: &[Value], name: &str) -> u64 {
     events(records, "stats").last().unwrap()["stats"]["leafscore"][name].as_u64().unwrap()
 }
 
+/// Suricata in unix-socket mode, with its output in the file `log`.
+struct Socket {
+    suricata: Background,
+    stream: BufReader<UnixStream>,
+}
+
+impl Socket {
+    fn start(scratch: &Scratch, rules: &str, more_yaml: &str) -> Self {
+        let (path, log) = (scratch.path("socket"), std::fs::File::create(scratch.path("log")).unwrap());
+        let mut command = scratch.suricata(rules, more_yaml);
+        command.arg(format!("--unix-socket={}", path.display())).stdout(log.try_clone().unwrap()).stderr(log);
+        let suricata = Background::start(&mut command);
+        eventually("the socket", || UnixStream::connect(&path).is_ok());
+        let mut socket = Self { suricata, stream: BufReader::new(UnixStream::connect(path).unwrap()) };
+        socket.send(&json!({"version": "0.2"}));
+        socket
+    }
+
+    fn read_capture(&mut self, scratch: &Scratch, into_folder: &str, tenant: Option<u32>) {
+        std::fs::create_dir(scratch.path(into_folder)).unwrap();
+        let (file, folder) = (scratch.path("in.pcap"), scratch.path(into_folder));
+        self.ask("pcap-file", json!({"filename": file, "output-dir": folder, "tenant": tenant.unwrap_or(0)}));
+    }
+
+    fn ask(&mut self, command: &str, arguments: Value) {
+        self.send(&json!({"command": command, "arguments": arguments}));
+    }
+
+    fn send(&mut self, request: &Value) {
+        self.stream.get_mut().write_all(format!("{request}\n").as_bytes()).unwrap();
+        let mut answer = String::new();
+        self.stream.read_line(&mut answer).unwrap();
+        assert!(answer.contains("\"OK\""), "{request}: {answer}");
+    }
+}
+
 #[test]
 fn it_logs_what_replay_does_and_alerts_on_exactly_those_from_50() {
     let scratch = Scratch::with_capture(&every_certificate().bytes);
@@ -258,44 +294,25 @@ fn lists_come_from_the_yaml_and_a_bad_file_does_not_stop_it() {
 fn socket_mode_survives_reloads_of_rules_and_model() {
     let scratch = Scratch::with_capture(&Capture::of([tls::showing(None, &malicious())]).bytes);
     scratch.write("model", model("first"));
-    let mut command = scratch
-        .suricata(&rule(1, "leafscore.score:>=90;"), "leafscore: {model: model, reload-seconds: 0.05}");
-    let log = std::fs::File::create(scratch.path("log")).unwrap();
-    let suricata = Background::start(
-        command
-            .arg(format!("--unix-socket={}", scratch.path("socket").display()))
-            .stdout(log.try_clone().unwrap())
-            .stderr(log),
-    );
-    eventually("the socket", || UnixStream::connect(scratch.path("socket")).is_ok());
-    let mut socket = BufReader::new(UnixStream::connect(scratch.path("socket")).unwrap());
-    let mut ask = |request: Value| {
-        socket.get_mut().write_all(format!("{request}\n").as_bytes()).unwrap();
-        let mut answer = String::new();
-        socket.read_line(&mut answer).unwrap();
-        assert!(answer.contains("\"OK\""), "{request}: {answer}");
-    };
-    ask(json!({"version": "0.2"}));
+    let settings = "leafscore: {model: model, reload-seconds: 0.05}";
+    let mut socket = Socket::start(&scratch, &rule(1, "leafscore.score:>=90;"), settings);
     let mut seen = BTreeSet::new();
     for (folder, sid) in [("first", 1), ("second", 2)] {
-        scratch.write(&format!("{folder}/empty"), "");
-        ask(
-            json!({"command": "pcap-file", "arguments": {"filename": scratch.path("in.pcap"), "output-dir": scratch.path(folder)}}),
-        );
+        socket.read_capture(&scratch, folder, None);
         let records = || json_lines(&scratch.read(&format!("{folder}/eve.json")));
         eventually("the alert", || alerts(&records()) == [(sid, 0)]);
         seen.extend(column(&events(&records(), "alert"), "model"));
 
         scratch.write("test.rules", rule(2, "leafscore.verdict:malicious;"));
         scratch.write("model", model("second"));
-        ask(json!({"command": "reload-rules"}));
+        socket.ask("reload-rules", json!({}));
         eventually("the new model", || text(&scratch.read("log")).contains("the model is second"));
     }
     assert_eq!(Vec::from_iter(seen), ["first", "second"]);
     // A signal during its own clean-up after a capture can hang or crash Suricata by itself.
     eventually("the clean-up", || text(&scratch.read("log")).matches("Alerts: 1").count() == 2);
-    ask(json!({"command": "pcap-current"}));
-    assert!(suricata.stop("TERM"), "{}", text(&scratch.read("log")));
+    socket.ask("pcap-current", json!({}));
+    assert!(socket.suricata.stop("TERM"), "{}", text(&scratch.read("log")));
 }
 
 #[test]

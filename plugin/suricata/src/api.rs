@@ -15,6 +15,8 @@ use std::{
 /// Something of Suricata's that the plugin never uses, or only passes on.
 pub type Opaque = *mut c_void;
 pub type Text = *const c_char;
+/// A node of the configuration, which begins with its name.
+type Node = *const Text;
 /// A `lua_State`.
 pub type Lua = *mut LuaState;
 pub enum LuaState {}
@@ -109,6 +111,9 @@ macro_rules! functions {
 functions! { Api:
     SCConfGet(Text, *mut Text) -> c_int;
     SCConfGetBool(Text, &mut c_int) -> c_int;
+    SCConfGetNode(Text) -> Node;
+    SCConfGetFirstNode(Node) -> Node;
+    SCConfGetNextNode(Node) -> Node;
     SCConfSet(Text, Text) -> c_int;
     StringToAppProto(Text) -> u16;
     AppLayerParserGetStateIdByName(u8, u16, Text, u8) -> c_int;
@@ -131,6 +136,7 @@ functions! { Api:
     bstr_len(Opaque) -> usize;
 
     SCSigTablePreRegister(unsafe extern "C" fn()) -> c_int;
+    DetectRegisterThreadCtxGlobalFuncs(Text, extern "C" fn(Opaque) -> Opaque, Opaque, extern "C" fn(Opaque)) -> c_int;
     SCDetectHelperKeywordRegister(*const Keyword) -> u16;
     DetectAppLayerInspectEngineRegister(Text, u16, u32, c_int, Inspection, Opaque);
     DetectEngineInspectGenericList(Opaque, Opaque, Opaque, Opaque, Flow<'_>, u8, Opaque, TlsTransaction<'_>, u64) -> u8;
@@ -159,6 +165,9 @@ functions! { Api:
     OutputRegisterTxSubModuleWithCondition(
         c_int, Text, Text, Text, extern "C" fn(Opaque, Opaque) -> OutputSetup, u16, LoggerCallback, LoggerCallback, ThreadSetup, Opaque
     );
+    EveAddCommonOptions(&[u64; 8], Opaque, Flow<'_>, Record<'_>, c_int);
+    SCJbNewObject() -> Record<'static>;
+    SCJbFree(Record<'_>);
     SCJbPtr(Record<'_>) -> *const u8;
     SCJbLen(Record<'_>) -> usize;
     SCJbSetFormatted(Record<'_>, Text) -> bool;
@@ -222,6 +231,19 @@ pub fn configured(path: &str) -> Option<String> {
 pub fn configured_list(path: &str) -> Vec<String> {
     let items = (0..).map_while(|place| configured(&format!("{path}.{place}")));
     configured(path).into_iter().chain(items).collect()
+}
+
+/// The keys under a path, oldest first.
+pub fn configured_keys(path: &str) -> Vec<String> {
+    let (api, path) = (api(), CString::new(path).unwrap_or_default());
+    let known = |node: Node| (!node.is_null()).then_some(node);
+    // SAFETY: each node is null, or is Suricata's and has a name.
+    unsafe {
+        let parent = known((api.SCConfGetNode)(path.as_ptr()));
+        let first = parent.and_then(|parent| known((api.SCConfGetFirstNode)(parent)));
+        let nodes = std::iter::successors(first, |&node| known((api.SCConfGetNextNode)(node)));
+        nodes.map(|node| CStr::from_ptr(*node).to_string_lossy().into_owned()).collect()
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -2,6 +2,7 @@
 
 use crate::{
     api::{Flow, Opaque, QuicTransaction, Severity, TlsTransaction, api, log},
+    home,
     lua::{self, LuaError, client_hello},
     parser::{Stage, parser},
     records::Records,
@@ -28,7 +29,7 @@ const REASSEMBLY_MARGIN: u64 = 64 * 1024;
 #[derive(Default)]
 pub struct Connection {
     pub route: Route,
-    /// The server is outside the home networks, or behind a proxy. Set with the verdict.
+    /// The server, or a tunnel's target, is outside the home networks. Set with the verdict.
     pub is_outside: bool,
     records: Records,
     state: State,
@@ -222,7 +223,13 @@ fn flight_cipher(handshake: &Handshake) -> Option<u16> {
 
 fn observe<'a>(flow: Flow<'_>, handshake: &'a Handshake) -> Observation<'a> {
     let (client, server) = flow.ends().inspect_err(report).ok().unzip();
-    Observation { time: Some(flow.time()), client, server, ..Observation::of(handshake) }
+    Observation {
+        time: Some(flow.time()),
+        client,
+        server,
+        home: home::of_tenant(flow),
+        ..Observation::of(handshake)
+    }
 }
 
 /// Nothing that follows changes the verdict on a listed server, and a drop must not wait for it.

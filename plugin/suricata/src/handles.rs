@@ -5,7 +5,8 @@
 
 use crate::{
     api::{
-        AddressApi, Flow, Frame, HttpTransaction, QuicTransaction, Record, TCP, TlsTransaction, api, stream,
+        AddressApi, Flow, Frame, HttpTransaction, Opaque, QuicTransaction, Record, TCP, TlsTransaction, api,
+        stream,
     },
     lua::{self, LuaError},
     parser::{Stage, parser},
@@ -61,6 +62,19 @@ impl Flow<'_> {
                 0 => (source, SocketAddr::new(destination, (api().FlowGetDestinationPort)(self))),
                 _ => (destination, SocketAddr::new(source, (api().FlowGetSourcePort)(self))),
             })
+        }
+    }
+
+    /// No accessor gives this, but with all its options off, EVE's writer adds nothing else.
+    pub fn tenant(self) -> Option<u32> {
+        // SAFETY: the flow is locked, no option needs a packet, and the record is freed once.
+        unsafe {
+            let record = (api().SCJbNewObject)();
+            (api().EveAddCommonOptions)(&[0; _], ptr::null_mut(), self, record, 0);
+            let tenant =
+                record.read(|json| str::from_utf8(json).ok()?.strip_prefix("{\"tenant_id\":")?.parse().ok());
+            (api().SCJbFree)(record);
+            tenant
         }
     }
 

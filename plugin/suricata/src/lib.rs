@@ -100,6 +100,12 @@ unsafe extern "C" fn init() {
             connection::register_storage();
             (api.SCSigTablePreRegister)(register_with_parser);
             (api.SCEveRegisterCallback)(eve::append_verdict, null_mut());
+            (api.DetectRegisterThreadCtxGlobalFuncs)(
+                NAME.as_ptr(),
+                runtime::take_up_home,
+                null_mut(),
+                ignore,
+            );
             (api.SCThreadRegisterInitCallback)(runtime::start_keeper, null_mut());
         },
         Err(missing) => {
@@ -107,6 +113,8 @@ unsafe extern "C" fn init() {
         }
     });
 }
+
+extern "C" fn ignore(_: api::Opaque) {}
 
 /// Runs once the TLS parser exists, which it does not in `init`.
 unsafe extern "C" fn register_with_parser() {

@@ -40,10 +40,17 @@ pub fn start() {
             .into_iter()
             .map(move |value| (name, if name == "home-net" { home::expand(&value) } else { value }))
     });
-    let started = start::start(pairs, home::of_suricata().as_deref());
+    let started = start::start(pairs, None);
+    home::refresh(&started.engine);
     started.errors.iter().for_each(|error| log(Severity::Error, error));
     log(Severity::Notice, &format!("the model is {}", started.engine.model_id()));
     STARTED.get_or_init(|| started);
+}
+
+/// Runs for each thread whenever rules come into force. Suricata takes a null result for a failure.
+pub extern "C" fn take_up_home(_user: Opaque) -> Opaque {
+    guard((), || home::refresh(engine()));
+    std::ptr::dangling_mut()
 }
 
 /// Runs when Suricata makes its threads. One started earlier would not survive `--daemon`'s fork.

@@ -1,13 +1,14 @@
 //! Who met whom, and where: the home networks, the client and a tunnel's target.
 
-use super::{alerts, rule};
+use super::{Socket, alerts, rule};
 use crate::{column, sha1};
 use leafscore_tests::{
     certificates::malicious,
     net::{Capture, Flow},
-    programs::{Scratch, events},
+    programs::{Scratch, events, eventually, json_lines},
     tls::{self, Hello, Server13},
 };
+use serde_json::json;
 
 #[test]
 fn home_is_suricatas_own_in_any_of_its_spellings_unless_it_is_set() {
@@ -40,6 +41,58 @@ fn home_is_suricatas_own_in_any_of_its_spellings_unless_it_is_set() {
         let expected = [1, 2].iter().flat_map(|&sid| outside.iter().map(move |&flow| (sid, flow)));
         assert_eq!(alerts(&records), Vec::from_iter(expected), "{home} {setting}");
         assert_eq!(super::counter(&records, "load_errors"), 0);
+    }
+}
+
+#[test]
+fn addresses_that_never_lead_to_the_internet_are_at_home() {
+    let mut capture = Capture::default();
+    let servers = ["169.254.1.1", "100.64.0.1", "[fd00::1]", "[fe80::1]", "[2001:db8::1]"];
+    for (number, server) in servers.iter().enumerate() {
+        let client = if number < 2 { "10.0.0.1" } else { "[fd00::2]" };
+        let flow = Flow::number(0).from(&format!("{client}:4000{number}")).to(&format!("{server}:443"));
+        capture.tcp(flow, &Server13::SMALL.answering(&Hello::new(None)));
+    }
+    let records =
+        Scratch::with_capture(&capture.bytes).run_suricata(&rule(1, "leafscore.outside:yes;"), "", &[]);
+    assert_eq!(alerts(&records), [(1, 4)]);
+}
+
+#[test]
+fn a_reloaded_home_net_counts_and_so_does_a_tenants() {
+    let mut capture = Capture::default();
+    for (number, server) in ["203.0.113.1:443", "198.51.100.1:443"].iter().enumerate() {
+        capture.tcp(Flow::number(number).to(server), &Server13::SMALL.answering(&Hello::new(None)));
+    }
+    for is_tenant in [false, true] {
+        let scratch = Scratch::with_capture(&capture.bytes);
+        let tenants = if is_tenant { "multi-detect: {enabled: yes, selector: direct}" } else { "" };
+        // No rule has a keyword, so it is not through one that the plugin hears of the change.
+        let mut socket = Socket::start(&scratch, &rule(1, "tls.sni; content:\"absent\";"), tenants);
+        let yaml = String::from_utf8(scratch.read("suricata.yaml")).unwrap();
+        for (round, (home, verdicts)) in [
+            ("203.0.113.0/24", ["unscored", "suspicious"]),
+            ("198.51.100.0/24", ["suspicious", "unscored"]),
+            ("192.0.2.0/24", ["suspicious", "suspicious"]),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            let file = if is_tenant { "tenant.yaml" } else { "suricata.yaml" };
+            let file = scratch.write(file, yaml.replace("192.168.0.0/16", home));
+            match (is_tenant, round) {
+                (false, _) => socket.ask("reload-rules", json!({})),
+                (true, 0) => socket.ask("register-tenant", json!({"id": 7, "filename": file})),
+                (true, _) => socket.ask("reload-tenant", json!({"id": 7, "filename": file})),
+            }
+            let log = format!("{round}/eve.json");
+            socket.read_capture(&scratch, &round.to_string(), is_tenant.then_some(7));
+            eventually("both records", || events(&json_lines(&scratch.read(&log)), "tls").len() == 2);
+            let records = json_lines(&scratch.read(&log));
+            let mut records = events(&records, "tls");
+            records.sort_by_key(|record| record["src_port"].as_u64());
+            assert_eq!(column(&records, "verdict"), verdicts, "{home}, tenant: {is_tenant}");
+        }
     }
 }
 
