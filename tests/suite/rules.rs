@@ -1,11 +1,12 @@
 //! The rule pack, the cookbook, the Sigma rules and the schema.
 
 use crate::suricata::alerts;
+use leafscore_core::{Level, Observation, Reason};
 use leafscore_tests::{
-    certificates::{benign, malicious, of_shape, suspicious},
-    net::{Capture, Flow},
+    certificates::{SHAPES, benign, malicious, of_shape, suspicious},
+    net::{Capture, Flow, START},
     peers,
-    programs::{Scratch, events, root},
+    programs::{Scratch, events, root, succeed, suricata, text},
     tls::{self, Hello, Server13},
 };
 
@@ -52,16 +53,15 @@ fn paging_rules_fire_on_malicious_only_and_rank_inside_servers_lower() {
 }
 
 #[test]
-fn a_home_made_certificate_outside_alerts_once_a_day_for_a_server_and_hunting_does_not_repeat_it() {
+fn a_home_made_certificate_outside_alerts_once_a_day_for_each_client_and_hunting_does_not_repeat_it() {
     let mut capture = placed(&suspicious());
-    for number in [4, 5] {
-        capture
-            .wait(13 * 3600)
-            .tcp(Flow::number(number).to("203.0.113.1:443"), &tls::showing(None, &suspicious()));
+    for (client, hours) in [("10.0.0.2:40004", 0), ("10.0.0.1:40005", 13), ("10.0.0.1:40006", 13)] {
+        let flow = Flow::number(0).from(client).to("203.0.113.1:443");
+        capture.wait(hours * 3600).tcp(flow, &tls::showing(None, &suspicious()));
     }
     let rules = pack("leafscore.rules") + &pack("leafscore-hunting.rules");
     let records = Scratch::with_capture(&capture.bytes).run_suricata(&rules, "", &[]);
-    assert_eq!(alerts(&records), [(1_957_003, 0), (1_957_003, 5), (1_957_004, 2)]);
+    assert_eq!(alerts(&records), [(1_957_003, 0), (1_957_003, 4), (1_957_003, 6), (1_957_004, 2)]);
     assert!(
         events(&records, "alert")
             .iter()
@@ -69,24 +69,42 @@ fn a_home_made_certificate_outside_alerts_once_a_day_for_a_server_and_hunting_do
     );
 }
 
+/// A certificate that is suspicious on an outside server, and not for being home-made.
+fn suspicious_of_itself() -> Vec<u8> {
+    let fits = |der: &Vec<u8>| {
+        let handshake = crate::presenting(None, &[der]);
+        let (time, server) = (Some(START), Some(Flow::number(0).server));
+        let verdict = crate::ENGINE.score(&Observation { time, server, ..Observation::of(&handshake) });
+        verdict.level() == Level::Suspicious && !verdict.reasons.contains(&Reason::HomeMadeOutside)
+    };
+    SHAPES.all.iter().map(|shape| of_shape(&shape.name, 0)).find(fits).unwrap()
+}
+
 #[test]
-fn hunting_rules_look_outside_and_a_tunnel_is_outside() {
-    for (der, sid) in [(suspicious(), 1_957_101), (b"broken".to_vec(), 1_957_105)] {
+fn hunting_rules_look_outside_and_a_tunnel_is_placed_by_its_target() {
+    for (der, sid) in [(suspicious_of_itself(), 1_957_101), (b"broken".to_vec(), 1_957_105)] {
         let mut capture = placed(&der);
-        // For leafscore these servers are at home, so only the tunnel to a name has `home_made_outside`.
         let to_home = [&b">CONNECT 10.9.9.8:443 HTTP/1.1\r\nHost: 10.9.9.8\r\n\r\n"[..], tls::CONNECT[1]];
         capture.tcp(Flow::number(4).to("10.9.9.9:3128"), &tls::after(&to_home, tls::showing(None, &der)));
+        let options = ["--set", "vars.address-groups.EXTERNAL_NET=any"];
         let records = Scratch::with_capture(&capture.bytes).run_suricata(
             &pack("leafscore-hunting.rules"),
-            "leafscore: {home-net: [10.0.0.0/8, 203.0.113.0/24]}",
-            &[],
+            "",
+            &options,
         );
-        let by_name = (der != suspicious()).then_some((sid + 1, 2));
-        assert_eq!(
-            alerts(&records),
-            Vec::from_iter([(sid, 0)].into_iter().chain(by_name).chain([(sid + 1, 4)]))
-        );
+        assert_eq!(alerts(&records), [(sid, 0), (sid + 1, 2)]);
     }
+}
+
+#[test]
+fn a_suricata_that_ignores_unknown_requirements_skips_the_rules_too() {
+    let rules = ["leafscore.rules", "leafscore-hunting.rules", "leafscore-drop.rules"].map(pack).concat();
+    let scratch = Scratch::default();
+    scratch.suricata(&(rules + "alert tcp any any -> any 9 (sid:1;)\n"), "");
+    let yaml = text(&scratch.read("suricata.yaml")).replace(" MiB", "mb");
+    // Releases 7.0.3 to 7.0.7 always behave so.
+    scratch.write("suricata.yaml", yaml.replace("\nplugins:", "\nignore-unknown-requirements: yes\nunused:"));
+    succeed(scratch.command(suricata(7)).args(["-T", "-c", "suricata.yaml", "-l", "."]));
 }
 
 #[test]
