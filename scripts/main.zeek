@@ -26,7 +26,7 @@ export {
 	const blocklist: vector of string &redef;
 
 	## The site's own networks. Any other server is outside. When this is empty,
-	## :zeek:see:`Site::local_nets` is used, as it stands when Zeek starts.
+	## :zeek:see:`Site::local_nets` is used, and followed when it changes.
 	const home_net: set[subnet] &redef;
 
 	## A file that keeps bad servers and the anomaly models across restarts. In a cluster, each
@@ -73,18 +73,19 @@ function server_of(c: connection, verdict: Verdict): Server
 const example_nets = set(192.0.2.0/24, 198.18.0.0/15, 198.51.100.0/24, 203.0.113.0/24,
     [2001:db8::]/32);
 
-global networks_in_use: set[subnet];
+# Those of them that the site has not named as its own.
+global foreign_nets: set[subnet];
 
-# Must run before Site's own zeek_init, which adds all of the private space to local_nets.
-function own_networks(): set[subnet]
+function take_up_home(id: string, networks: set[subnet]): set[subnet]
 	{
-	if ( |home_net| > 0 )
-		return home_net;
+	local text = "";
+	for ( network in networks - foreign_nets )
+		text += cat(network, ",");
 
-	if ( ! Site::private_address_space_is_local )
-		return Site::local_nets;
+	if ( ! __set_home(text) )
+		Reporter::warning("leafscore: error: cannot read Site::local_nets; set Leafscore::home_net");
 
-	return Site::local_nets | ( Site::private_address_space - example_nets );
+	return networks;
 	}
 
 event report_messages()
@@ -109,11 +110,21 @@ event zeek_init() &priority=100
 		for ( _, path in paths )
 			settings += vector(name, path);
 
-	networks_in_use = copy(own_networks());
-	for ( network in networks_in_use )
+	for ( network in home_net )
 		settings += vector("home-net", cat(network));
 
 	__start(settings);
+
+	# Site's own zeek_init is about to add all of the private space.
+	if ( Site::private_address_space_is_local )
+		foreign_nets = example_nets - Site::local_nets;
+	}
+
+# Other scripts add to local_nets in their own zeek_init, which no change handler hears of.
+event zeek_init() &priority=-1000
+	{
+	take_up_home("Site::local_nets", Site::local_nets);
+	Option::set_change_handler("Site::local_nets", take_up_home, -10);
 	}
 
 event network_time_init()

@@ -29,10 +29,10 @@ export {
 	## Whether to raise :zeek:see:`Leafscore::Home_Made_Outside`.
 	option notice_home_made = T;
 
-	## How long a notice is suppressed for one server, port and certificate.
+	## How long a notice is suppressed for one client, server, port and certificate.
 	option suppress_for = 1hr;
 
-	## How long :zeek:see:`Leafscore::Home_Made_Outside` is suppressed for one server and port.
+	## How long :zeek:see:`Leafscore::Home_Made_Outside` is suppressed for one client, server and port.
 	option suppress_home_made_for = 1day;
 
 	## Called before each notice. A handler that breaks vetoes it.
@@ -102,14 +102,14 @@ event Leafscore::judged(c: connection, verdict: Verdict) &priority=-5
 		return;
 
 	local server = server_of(c, verdict);
-	local place = verdict?$target ? verdict$target : cat(server$host, " ", server$p);
-	local shown = verdict?$certificate ? cat(place, " ", verdict$certificate) : place;
+	local client = verdict$server_is_originator ? c$id$resp_h : c$id$orig_h;
+	local pair = cat(client, " ", verdict?$target ? verdict$target : cat(server$host, " ", server$p));
+	local shown = verdict?$certificate ? cat(pair, " ", verdict$certificate) : pair;
 
 	if ( verdict$score >= malicious_score )
 		raise(Malicious_Certificate, c, verdict, describe(verdict), shown);
-	else if ( notice_suspicious && verdict$score >= suspicious_score
-	    && ( verdict$tunnelled || server$host !in networks_in_use ) )
+	else if ( notice_suspicious && verdict$score >= suspicious_score && verdict$outside )
 		raise(Suspicious_Certificate, c, verdict, describe(verdict), shown);
 	else if ( notice_home_made && has_reason(verdict, "home_made_outside") )
-		raise(Home_Made_Outside, c, verdict, describe(verdict), place);
+		raise(Home_Made_Outside, c, verdict, describe(verdict), pair);
 	}

@@ -219,7 +219,8 @@ fn without_the_plugin_the_scripts_say_what_to_install() {
 fn btest_cases() {
     let Some(plugin) = zeek_plugin() else { return };
     let beacon = tls::showing(None, &malicious());
-    let to = |number, server| Flow::number(number).to(server);
+    let to =
+        |number: usize, server| Flow::number(0).from(&format!("10.0.0.1:{}", 40_000 + number)).to(server);
     let (mut suppression, mut gap) = (Capture::default(), Capture::default());
     for (server, turns) in [
         ("203.0.113.1:443", &beacon),

@@ -43,6 +43,8 @@ export {
 		sni: string &optional;
 		## Each of *reasons* as a phrase.
 		words: vector of string &optional;
+		## The server, or a tunnel's target, is in none of the site's networks.
+		outside: bool &optional;
 		## The server is behind an HTTP CONNECT or SOCKS proxy, which is the responder.
 		tunnelled: bool &optional;
 		## The TLS server is the connection's originator.

@@ -45,12 +45,13 @@ fn real_c2_behind_tls13_is_flagged_with_its_resumptions() {
 }
 
 #[test]
-fn a_home_made_certificate_outside_raises_one_notice_a_day_for_a_server() {
+fn a_home_made_certificate_outside_raises_one_notice_a_day_for_a_client_and_server() {
     let (turns, mut capture) = (Server13::SMALL.answering(&Hello::new(None)), Capture::default());
     for (number, server) in
         ["203.0.113.1", "192.168.1.1", "203.0.113.1", "198.51.100.1", "203.0.113.1"].iter().enumerate()
     {
-        capture.tcp(Flow::number(number).to(&format!("{server}:443")), &turns).wait(7 * 3600);
+        let flow = Flow::number(0).from(&format!("10.0.0.1:4000{number}")).to(&format!("{server}:443"));
+        capture.tcp(flow, &turns).wait(7 * 3600);
     }
     let scratch = Scratch::with_capture(&capture.bytes);
     for (script, servers) in [
@@ -69,6 +70,37 @@ fn a_home_made_certificate_outside_raises_one_notice_a_day_for_a_server() {
 }
 
 #[test]
+fn every_infected_host_gets_its_notice() {
+    let mut capture = Capture::default();
+    let small = Server13::SMALL.answering(&Hello::new(None));
+    for (server, turns) in [("203.0.113.1:443", tls::showing(None, &malicious())), ("203.0.113.2:443", small)]
+    {
+        for number in 0..20 {
+            let client = format!("10.0.0.{}:{}", 1 + number % 2, 40_000 + number);
+            capture.tcp(Flow::number(0).from(&client).to(server), &turns);
+        }
+    }
+    let scratch = Scratch::with_capture(&capture.bytes);
+    let Some(_) = scratch.run_zeek("in.pcap", "") else { return };
+    let log = json_lines(&scratch.read("notice.log"));
+    assert_eq!(Vec::from_iter(log.iter().map(|notice| &notice["src"])), ["10.0.0.1", "10.0.0.2"].repeat(2));
+}
+
+#[test]
+fn local_nets_count_whenever_they_are_set() {
+    let (turns, mut capture) = (Server13::SMALL.answering(&Hello::new(None)), Capture::default());
+    for (number, server) in ["198.18.0.1:443", "198.19.0.1:443", "198.19.0.2:443"].iter().enumerate() {
+        capture.tcp(Flow::number(number).to(server), &turns);
+    }
+    let script = r#"event zeek_init() &priority=-5 { add Site::local_nets[198.18.0.0/24]; }
+        event Leafscore::judged(c: connection, v: Leafscore::Verdict) {
+            if ( c$id$resp_h == 198.19.0.1 ) Config::set_value("Site::local_nets", set(198.19.0.0/24));
+        }"#;
+    let Some(log) = Scratch::with_capture(&capture.bytes).run_zeek("in.pcap", script) else { return };
+    assert_eq!(column(&log, "verdict"), ["unscored", "suspicious", "unscored"]);
+}
+
+#[test]
 fn the_client_a_tunnels_target_and_a_listed_server_are_known() {
     let mut capture = setting::two_tunnels_with_one_name();
     capture.tcp(Flow::number(3).to("203.0.113.3:443"), &tls::showing(None, &malicious()));
@@ -81,7 +113,8 @@ fn the_client_a_tunnels_target_and_a_listed_server_are_known() {
     assert_eq!(column(&log, "basis"), ["certificate", "-", "remembered", "certificate", "list"]);
     assert_eq!(
         notices(&scratch),
-        ["10.9.9.9", "203.0.113.4"].map(|server| format!("Leafscore::Malicious_Certificate {server}"))
+        ["10.9.9.9", "10.9.9.9", "203.0.113.4"]
+            .map(|server| format!("Leafscore::Malicious_Certificate {server}"))
     );
     assert!(text(&scratch.read("notice.log")).contains("The server scores 100 (Example)"));
 }
