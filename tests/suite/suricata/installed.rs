@@ -1,7 +1,7 @@
 //! A sensor as people set it up: Debian's configuration, suricata-update and `leafscore doctor`.
 
 use leafscore_tests::programs::{Scratch, built, printed, root, succeed, suricata, text};
-use std::{fs, os::unix::fs::symlink};
+use std::{fs, os::unix::fs::symlink, process::Command};
 
 /// An installed package in `usr`, and Suricata's stock configuration in `etc`.
 fn sensor() -> Scratch {
@@ -16,6 +16,7 @@ fn sensor() -> Scratch {
         (root().join("packaging/add-to-suricata"), "usr/share/leafscore/add-to-suricata"),
         (built("libleafscore_suricata.so"), "usr/lib/leafscore/libleafscore_suricata.so"),
         (root().join("build/python/bin/suricata-update"), "bin/suricata-update"),
+        (suricata(8), "bin/suricata"),
     ] {
         symlink(target, scratch.path(link)).unwrap();
     }
@@ -38,11 +39,14 @@ fn sensor() -> Scratch {
     scratch
 }
 
+fn adding(scratch: &Scratch) -> Command {
+    let mut command = scratch.command(scratch.path("usr/share/leafscore/add-to-suricata"));
+    command.arg("etc").env("PATH", format!("{}:/usr/bin:/bin", scratch.path("bin").display()));
+    command
+}
+
 fn add_to_suricata(scratch: &Scratch) {
-    let path = format!("{}:/usr/bin:/bin", scratch.path("bin").display());
-    succeed(
-        scratch.command(scratch.path("usr/share/leafscore/add-to-suricata")).arg("etc").env("PATH", path),
-    );
+    succeed(&mut adding(scratch));
 }
 
 /// Returns the rules that it leaves enabled.
@@ -134,4 +138,70 @@ fn without_suricata_update_the_rules_go_under_rule_files() {
     add_to_suricata(&scratch);
     let (is_well, report) = doctor(&scratch);
     assert!(is_well, "{report}");
+}
+
+#[test]
+fn the_list_that_is_in_force_is_added_to_whichever_file_it_stands_in() {
+    let lists = "%YAML 1.1\n---\nplugins:\n- /site.so\nrule-files:\n  - site.rules\n";
+    let unused = "rule-files:\n  - unused.rules\n";
+    for (main, rule_file) in [
+        ("include: lists.yaml\n".to_owned(), "site.rules"),
+        (format!("{unused}include:\n  - \"nested.yaml\" # the site's\n"), "site.rules"),
+        (format!("include: [lists.yaml]\n{unused}"), "unused.rules"),
+    ] {
+        let scratch = sensor();
+        scratch.write("etc/suricata.yaml", format!("%YAML 1.1\n---\n{main}"));
+        scratch.write("etc/nested.yaml", "%YAML 1.1\n---\ninclude: lists.yaml\n");
+        scratch.write("etc/lists.yaml", lists);
+        add_to_suricata(&scratch);
+        add_to_suricata(&scratch);
+        let dump = succeed(scratch.command(suricata(8)).args(["-c", "etc/suricata.yaml", "--dump-config"]));
+        let dump = text(&dump.stdout);
+        let items = |key| dump.lines().filter(move |line| line.starts_with(key));
+        let names =
+            items("plugins.").chain(items("rule-files.")).filter_map(|line| line.rsplit(['/', ' ']).next());
+        assert_eq!(
+            Vec::from_iter(names),
+            ["libleafscore_suricata.so", "site.so", "leafscore.rules", rule_file]
+        );
+    }
+}
+
+#[test]
+fn an_edit_that_would_turn_a_sites_rules_off_is_undone() {
+    let (scratch, yaml) = (sensor(), "%YAML 1.1\n---\n\"rule-files\":\n  - site.rules\n");
+    scratch.write("etc/suricata.yaml", yaml);
+    let output = adding(&scratch).output().unwrap();
+    assert!(!output.status.success() && printed(&output).contains("Nothing was changed"), "{output:?}");
+    assert_eq!(text(&scratch.read("etc/suricata.yaml")), yaml);
+}
+
+/// A sensor that works, without suricata-update, and with this at the end of its configuration.
+fn working_sensor(own_rules: &str, more_yaml: impl Fn(&Scratch) -> String) -> Scratch {
+    let scratch = sensor();
+    edit(&scratch, "  - suricata.rules", &format!("  - {}", scratch.write("own.rules", own_rules).display()));
+    add_to_suricata(&scratch);
+    scratch.write("etc/suricata.yaml", text(&scratch.read("etc/suricata.yaml")) + &more_yaml(&scratch));
+    scratch
+}
+
+#[test]
+fn doctor_does_not_blame_the_plugin_for_another_user_or_a_quiet_log() {
+    for yaml in ["run-as: {user: nobody, group: nogroup}", "logging: {default-log-level: error}"] {
+        let (is_well, report) = doctor(&working_sensor("", |_| yaml.into()));
+        assert!(is_well, "{yaml}: {report}");
+    }
+}
+
+#[test]
+fn doctor_leaves_the_sites_datasets_alone() {
+    let rules = "alert tls any any -> any any (tls.sni; dataset:set,in-yaml; sid:1;)
+alert tls any any -> any any (tls.sni; dataset:set,in-rule,type string,state in-rule.txt; sid:2;)\n";
+    let scratch = working_sensor(rules, |scratch| {
+        let folder = scratch.path("var");
+        format!("default-data-dir: {folder:?}\ndatasets:\n  in-yaml: {{type: string, state: in-yaml.txt}}")
+    });
+    let (is_well, report) = doctor(&scratch);
+    assert!(is_well, "{report}");
+    assert_eq!(["var/in-yaml.txt", "var/in-rule.txt"].map(|name| scratch.path(name).exists()), [false; 2]);
 }

@@ -1,6 +1,17 @@
 use super::{Findings, attempt, installed, last_errors};
 use std::{fs, path::Path, process::Command};
 
+/// Each key replaces the site's own. The run must write to none of the sensor's logs, datasets or
+/// sockets, must stay the user who owns the scratch folder, and must print the plugin's notices.
+const CONFINEMENT: &str = "%YAML 1.1
+---
+run-as:
+unix-command: {enabled: no}
+datasets: {rules: {allow-write: no}}
+engine: {init-failure-fatal: no}
+logging: {default-log-level: notice, outputs: [console: {enabled: yes}]}
+";
+
 pub fn check(program: &Path, configuration: Option<&Path>, scratch: &Path, findings: &mut Findings) {
     let (runs, printed) = attempt(Command::new(program).arg("-V"));
     let version = printed
@@ -21,14 +32,18 @@ pub fn check(program: &Path, configuration: Option<&Path>, scratch: &Path, findi
         command.args(configuration.iter().flat_map(|path| [Path::new("-c"), path]));
         command
     };
+    let confinement = scratch.join("confinement.yaml");
+    if let Err(error) = fs::write(&confinement, CONFINEMENT) {
+        return findings.bad("cannot write a temporary file", &error.to_string());
+    }
     let mut replay = suricata();
     replay.arg("-r").arg(scratch.join("sample.pcap")).arg("-l").arg(scratch).args(["--runmode", "single"]);
-    // The sample must reach neither the sensor's own logs, nor its socket, nor its saved state.
-    let mut overrides = vec![
-        "unix-command.enabled=no".to_owned(),
-        format!("leafscore.state={}", scratch.join("state").display()),
-        "logging.outputs.0.console.enabled=yes".into(),
-    ];
+    replay.arg("--include").arg(confinement);
+    for variable in ["SC_LOG_LEVEL", "SC_LOG_FORMAT", "SC_LOG_OP_FILTER", "SC_LOG_OP_IFACE"] {
+        replay.env_remove(variable);
+    }
+    let state = format!("leafscore.state={}", scratch.join("state").display());
+    let mut overrides = vec![state, "detect.sgh-mpm-caching=no".into()];
     overrides.extend(attempt(suricata().arg("--dump-config")).1.lines().filter_map(confine_output));
     let (succeeds, printed) = attempt(replay.args(overrides.iter().flat_map(|setting| ["--set", setting])));
     if !succeeds {
@@ -93,9 +108,7 @@ fn confine_output(line: &str) -> Option<String> {
         ["outputs", _] => Some(format!("{key}.{kind}.enabled=no")),
         ["outputs", _, "eve-log", "filename"] => Some(format!("{key}=eve.json")),
         ["outputs", _, "eve-log", "filetype"] => Some(format!("{key}=regular")),
-        ["outputs", _, "eve-log", "threaded"] | ["logging", "outputs", _, "file" | "syslog", "enabled"] => {
-            Some(format!("{key}=no"))
-        }
+        ["outputs", _, "eve-log", "threaded"] => Some(format!("{key}=no")),
         _ => None,
     }
 }
