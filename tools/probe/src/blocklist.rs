@@ -11,13 +11,13 @@ use std::{
 /// An address passes to another owner in time.
 const DAYS_LISTED: i32 = 30;
 
-/// The list's line for a server. With a name it covers only that name, since other sites may share
-/// the address. `sni` must be one that was sent, and so a host name.
+/// The list's line for a server. It covers only the name that was asked for, or only the clients that
+/// give none, since other sites may share the address. `sni` must be one that was sent, and so a host name.
 pub fn line(target: &Target, sni: Option<&str>, verdict: &Verdict, now: Timestamp) -> String {
     let today = Offset::UTC.to_datetime(now).date();
     let mut words =
         vec![if target.address().is_some() { target.to_string() } else { format!("host {target}") }];
-    words.extend(sni.map(|name| format!("sni={name}")));
+    words.push(format!("sni={}", sni.unwrap_or("-")));
     let family = verdict
         .family
         .map(|name| name.replace(|letter: char| letter.is_control() || "\"#".contains(letter), ""));

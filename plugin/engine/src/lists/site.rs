@@ -133,7 +133,7 @@ impl SiteList {
             let Terms { port, sni, issuer, client, expires, .. } = &self.rules[**place].terms;
             port.is_none_or(|port| target.as_ref().is_some_and(|target| target.port == port))
                 && sni.as_ref().is_none_or(|name| {
-                    seen.handshake.sni().is_some_and(|sni| host::covers(name.as_bytes(), sni))
+                    seen.handshake.sni().map_or(name == "-", |sni| host::covers(name.as_bytes(), sni))
                 })
                 && issuer.as_ref().is_none_or(|text| certificate.issuer.contains(text))
                 && client.is_none_or(|network| {
