@@ -1,34 +1,10 @@
 //! Which servers a log may send a probe to. Whoever is on the wire chooses what a log holds.
 
-use ipnet::IpNet;
-use leafscore_core::Target;
-use leafscore_engine::HomeNet;
-use std::{
-    net::{IpAddr, SocketAddr},
-    sync::LazyLock,
-};
+use leafscore_core::{HomeNet, Target, address::is_global};
+use std::net::{Ipv4Addr, SocketAddr};
 
-/// Ranges that are no server on the Internet. Those for documentation and benchmarks count as outside.
-static SPECIAL: LazyLock<[IpNet; 12]> = LazyLock::new(|| {
-    [
-        "0.0.0.0/8",
-        "10.0.0.0/8",
-        "100.64.0.0/10",
-        "127.0.0.0/8",
-        // Azure gives its hosts' services a public address.
-        "168.63.129.16/32",
-        "169.254.0.0/16",
-        "172.16.0.0/12",
-        "192.0.0.0/24",
-        "192.168.0.0/16",
-        // Multicast, reserved and broadcast.
-        "224.0.0.0/3",
-        // Teredo and 6to4 lead to an IPv4 address, which may be any of the above.
-        "2001::/23",
-        "2002::/16",
-    ]
-    .map(|prefix| prefix.parse().expect("the ranges are constant"))
-});
+/// Azure gives its hosts' services a public address.
+const AZURE_HOST: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
 
 /// Why a server from a log is not probed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,11 +23,7 @@ pub enum Refusal {
 /// The address to probe, if it is an outside unicast one.
 pub fn check(target: &Target, home: &HomeNet) -> Result<SocketAddr, Refusal> {
     let address = target.address().ok_or(Refusal::Name)?.to_canonical();
-    let is_global_unicast = match address {
-        IpAddr::V4(_) => true,
-        IpAddr::V6(address) => address.segments()[0] >> 13 == 1,
-    };
-    if !is_global_unicast || target.port == 0 || SPECIAL.iter().any(|range| range.contains(&address)) {
+    if !is_global(address) || address == AZURE_HOST || target.port == 0 {
         return Err(Refusal::Special);
     }
     if home.contains(address) { Err(Refusal::Inside) } else { Ok(SocketAddr::new(address, target.port)) }
@@ -84,7 +56,8 @@ mod tests {
     fn special_addresses_never_pass_whatever_the_home_network() {
         let hosts = "0.0.0.0 10.1.2.3 100.100.100.200 127.0.0.1 168.63.129.16 169.254.169.254 172.31.0.1 192.0.0.192 \
             192.168.1.1 224.0.0.1 240.0.0.1 255.255.255.255 [::] [::1] [::127.0.0.1] [::ffff:127.0.0.1] \
-            [64:ff9b::10.0.0.1] [2001::1] [2002:a00:1::] [fd00:ec2::254] [fe80::1] [fec0::1] [ff02::1]";
+            [64:ff9b::10.0.0.1] [2001::1] [2002:a00:1::] [fd00:ec2::254] [fe80::1] [fec0::1] [ff02::1] \
+            192.88.99.1 192.31.196.1 192.175.48.1 192.52.193.1 [2620:4f:8000::1] [64:ff9b:1::1] [100::1] [5f00::1]";
         for server in hosts.split(' ').map(|host| format!("{host}:443")).chain(["203.0.113.7:0".into()]) {
             assert_eq!(refusal(&server), Some(Refusal::Special), "{server}");
         }
