@@ -2,10 +2,11 @@
 
 pub mod case;
 mod export;
+mod stream;
 mod triage;
 
 use crate::{column, sha1};
-use leafscore_cases::{
+use leafscore_lab::methods::{
     hunt::METHODS,
     models::{linear, outliers, svm},
 };
@@ -171,7 +172,7 @@ fn the_classical_models_rank_as_scikit_learns_do() {
 fn the_comparison_has_every_model() {
     let Some(corpus) = shared("corpus") else { return };
     let table = text(&succeed(Scratch::default().leafscore(&["evaluate", "--compare"]).arg(corpus)).stdout);
-    for (name, ..) in leafscore_cases::compare::MODELS {
+    for (name, ..) in leafscore_lab::methods::compare::MODELS {
         let row = table.lines().find(|line| line.starts_with(&format!("| {name} |"))).unwrap();
         let by_their_protocol: f64 = row.split(" | ").nth(2).unwrap().parse().unwrap();
         assert!(by_their_protocol > 0.6, "{row}");

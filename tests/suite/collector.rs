@@ -217,3 +217,69 @@ fn merging_daily_or_from_inside_the_input_counts_each_record_once() {
     assert_eq!(counted(&scratch), 40);
     assert_eq!(run(&scratch, "triage db"), run(&scratch, "triage a.db b.db"));
 }
+
+#[test]
+fn rescoring_forgets_an_entry_that_was_removed() {
+    let small = tls::Server13::SMALL.answering(&tls::Hello::new(None));
+    let scratch = Office::default()
+        .visit("10.0.0.1", "192.0.2.1:443", &hidden(Some("example.com")))
+        .visit("10.0.0.2", "192.0.2.2:443", &small)
+        .visit("10.0.0.3", "10.0.0.9:443", &tls::showing(None, &benign()))
+        .scratch();
+    scratch.write("block", "192.0.2.0/24 family=Nightjar\n10.0.0.9");
+    scratch.write(
+        "eve.json",
+        succeed(&mut scratch.leafscore(&["replay", "in.pcap", "--blocklist", "block"])).stdout,
+    );
+    for input in ["in.pcap", "eve.json"] {
+        _ = fs::remove_file(scratch.path("db"));
+        for (arguments, expected) in [
+            (&*format!("{input} --blocklist block"), ["malicious"; 3]),
+            ("--rescore --blocklist block", ["malicious"; 3]),
+            ("--rescore", ["unscored", "suspicious", "benign"]),
+        ] {
+            run(&scratch, &format!("collect -d db {arguments}"));
+            assert_eq!(
+                query(&scratch, "SELECT standing FROM contacts ORDER BY client"),
+                expected,
+                "{arguments}"
+            );
+        }
+        assert!(!json!(run(&scratch, "triage db")).to_string().contains("blocklist"));
+    }
+}
+
+#[test]
+fn a_log_that_was_collected_counts_once_beside_its_database() {
+    let scratch = Scratch::default();
+    scratch.write("eve.json", lines(0..5));
+    run(&scratch, "collect -d ssl.db --sensor dmz eve.json");
+    run(&scratch, "collect -d central.db ssl.db");
+    scratch.write("eve.json", lines(0..7));
+    for inputs in ["ssl.db eve.json", "eve.json ssl.db", "central.db eve.json ssl.db"] {
+        assert_eq!(run(&scratch, &format!("triage {inputs}"))[0]["connections"], 7, "{inputs}");
+    }
+    assert_eq!(run(&scratch, "score eve.json ssl.db").len(), 1 + 7);
+}
+
+#[test]
+fn a_followed_log_gets_changed_lists_and_late_lines_of_its_old_file() {
+    let scratch = Scratch::default();
+    scratch.write("allow", "");
+    let mut old = fs::File::options().append(true).open(scratch.write("eve.json", lines(0..1))).unwrap();
+    let mut command = scratch.leafscore(&["collect", "-d", "db", "--follow", "eve.json"]);
+    command.args(["--allow-list", "allow", "--reload-seconds", "0.05"]);
+    let _collector = Background::start(command.stderr(fs::File::create(scratch.path("said")).unwrap()));
+    eventually("the first is collected", || counted(&scratch) == 1);
+
+    let late = lines(1..2);
+    old.write_all(&late.as_bytes()[..50]).unwrap();
+    fs::rename(scratch.path("eve.json"), scratch.path("eve.json.1")).unwrap();
+    scratch.write("eve.json", lines(2..3));
+    eventually("the new file is read", || counted(&scratch) == 2);
+    scratch.write("allow", sha1(&malicious()));
+    eventually("the list is reloaded", || text(&scratch.read("said")).contains("reloaded"));
+    old.write_all(&late.as_bytes()[50..]).unwrap();
+    eventually("the late line is read", || counted(&scratch) == 3);
+    assert_eq!(query(&scratch, "SELECT count FROM contacts WHERE standing = 'allowed'"), ["1"]);
+}

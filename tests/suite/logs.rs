@@ -9,7 +9,7 @@ mod sensors;
 
 use crate::{column, score};
 use leafscore_core::x509::Certificate;
-use leafscore_input as records;
+use leafscore_input::{Console, Reading, Record, Seen};
 use leafscore_tests::{
     certificates::{SHAPES, benign, malicious, mint, of_shape, pem},
     logs::{self, FORMATS},
@@ -19,7 +19,7 @@ use leafscore_tests::{
 };
 use rand::RngExt;
 use serde_json::Value;
-use std::{io::Write, ops::ControlFlow};
+use std::{io::Write, sync::Arc};
 
 #[track_caller]
 fn scored(scratch: &Scratch, files: &[&str]) -> Vec<Value> {
@@ -201,9 +201,35 @@ fn fields_alone_find_real_malware_and_spare_a_real_network() {
     assert!(100 * malware.0 >= 65 * malware.1 && 100 * benign.0 <= 4 * benign.1, "{malware:?} {benign:?}");
 }
 
+struct Unheard;
+
+impl Console for Unheard {
+    fn say(&self, _: &str) {}
+}
+
+/// The joined records of a log with their verdicts, and all that was said of it.
+fn read(
+    engine: &Arc<leafscore_engine::Engine>,
+    logs: &[&[u8]],
+) -> (Vec<(Record<'static>, leafscore_core::Verdict)>, String) {
+    let (scratch, mut reading, mut records) =
+        (Scratch::default(), Reading::new(engine.clone(), Arc::new(Unheard)), Vec::new());
+    let paths = Vec::from_iter(
+        logs.iter().zip(0..).map(|(log, number)| scratch.write(&format!("ssl.{number}"), log)),
+    );
+    let take = &mut |_: &_, seen: Seen<'_>| {
+        if let Seen::Record(record, judgement) = seen {
+            records.push((record.clone().into_owned(), judgement.verdict.clone()));
+        }
+        Ok(())
+    };
+    _ = reading.files(&paths, take, None);
+    (records, reading.account.problems.concat())
+}
+
 #[test]
 fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
-    let mut scorer = leafscore_input::Scorer::new(leafscore_engine::Engine::new(Default::default()).0.into());
+    let engine = leafscore_engine::Engine::new(Default::default()).0.into();
     let mut rng = leafscore_lab::rng(0, "damage");
     let samples = FORMATS.map(|(_, header, line)| log(header, line));
     for sample in samples.iter().chain([&(pem(&malicious()) + &pem(&benign()))]) {
@@ -214,18 +240,8 @@ fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
                 tail[at] =
                     if rng.random() { rng.random() } else { b"\\\",=\t-9{[\n"[rng.random_range(0..10)] };
             }
-            let mut verdicts = Vec::new();
-            _ = records::Reader::default().read(
-                "-".as_ref(),
-                &mut &[sample.as_bytes(), &tail].concat()[..],
-                &mut |_, event| {
-                    if let records::Event::Record(record) = event {
-                        verdicts.push(scorer.score(record).level().code());
-                    }
-                    ControlFlow::Continue(())
-                },
-            );
-            assert_eq!(verdicts[0], "malicious");
+            let (records, _) = read(&engine, &[&[sample.as_bytes(), &tail].concat()]);
+            assert_eq!(records[0].1.level().code(), "malicious");
         }
     }
 }

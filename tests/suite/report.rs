@@ -106,7 +106,7 @@ fn the_page_has_the_commands_rows_counts_and_times() {
         assert!(seen["text"].as_str().unwrap().contains(words), "{words}");
     }
 
-    assert_eq!(seen["copied"], format!("{C2}\n203.0.113.80\n"));
+    assert_eq!(seen["copied"], format!("{C2}\n"));
     let [by_hash] = list(&seen["found"][&with_colons]) else { panic!("{}", seen["found"]) };
     assert!(list(&by_hash["Certificate"]).contains(&json!(format!("SHA-1 {sha1}"))));
     assert_eq!(
@@ -176,7 +176,7 @@ fn an_evaluation_draws_no_curve_for_a_kind_without_rows() {
     table.add("C2", ["75% (70 to 80)".into()]);
     table.curves = vec![("C2", vec![1.0; 101]), ("Phishing", vec![0.0; 101])];
     let scratch = Scratch::default();
-    scratch.write("page.html", leafscore_cases::report::evaluation(&[table]));
+    scratch.write("page.html", leafscore_cases::report::page(&leafscore_lab::methods::blocks(&[table])));
     let seen = browse(&scratch, &[]);
     let words = seen["text"].as_str().unwrap();
     assert!(

@@ -28,6 +28,13 @@ pub struct Assessment {
     position: Option<Position>,
 }
 
+impl Assessment {
+    /// A verdict that a sensor logged. It stays as it is, and its server is not remembered.
+    pub fn of(verdict: Verdict) -> Self {
+        Self { verdict, entry: None, visit: None, position: None }
+    }
+}
+
 /// The outcome of judging a connection.
 pub struct Judgement {
     /// With what is remembered, and the anomaly.

@@ -6,9 +6,9 @@ use super::{
 };
 use crate::{column, sha1};
 use leafscore_tests::{
-    certificates::{benign, malicious, of_shape},
+    certificates::{benign, malicious, mint, of_shape, suspicious},
     peers,
-    programs::{Scratch, events, json_lines, succeed, text},
+    programs::{Scratch, events, json_lines, shared, succeed, text},
     tls,
 };
 use serde_json::{Value, json};
@@ -53,6 +53,15 @@ fn export(scratch: &Scratch, format: &str, more: &[&str]) -> String {
     text(&output.stdout)
 }
 
+/// What is said of an export that comes out empty.
+#[track_caller]
+fn refused(scratch: &Scratch, arguments: &str) -> String {
+    let output =
+        scratch.leafscore(&["triage", "in.pcap", "--export"]).args(arguments.split(' ')).output().unwrap();
+    assert_eq!((output.status.code(), text(&output.stdout)), (Some(1), String::new()), "{arguments}");
+    text(&output.stderr)
+}
+
 fn set<'t>(texts: impl IntoIterator<Item = &'t Value>) -> BTreeSet<String> {
     texts
         .into_iter()
@@ -80,10 +89,11 @@ fn nothing_shared_allowed_or_only_claimed_is_exported() {
         assert!(said.contains(&format!("left out {withheld}: ")), "{said}");
     }
     assert_eq!(
-        export(&scratch, "blocklist", &["--server", "shop.example.com"]).split(" #").next().unwrap(),
-        format!("{CDN}:443 sni=shop.example.com")
+        export(&scratch, "blocklist", &["--server", "shop.example.com"]).lines().last().unwrap(),
+        format!("{CDN}:443 sni=shop.example.com expires=2026-07-01")
     );
-    assert_eq!(export(&scratch, "suricata", &["--server", LAB]), "");
+    let nothing = refused(&scratch, &format!("suricata --allow-list allow --server {LAB}"));
+    assert!(nothing.contains("nothing to export"), "{nothing}");
 }
 
 #[test]
@@ -159,4 +169,102 @@ fn the_stix_bundle_passes_the_validator_strictly() {
         peers::run_script("stix.py", |python| python.arg(path)),
         json!({"is_valid": true, "complaints": []})
     );
+}
+
+#[test]
+fn a_suspicious_server_is_exported_only_on_request() {
+    let scratch =
+        Office::default().visit("10.0.0.1", "203.0.113.80:449", &tls::showing(None, &suspicious())).scratch();
+    assert!(refused(&scratch, "suricata").contains("--min-score 50"));
+    for request in [["--min-score", "50"], ["--server", "203.0.113.80"]] {
+        assert_eq!(export(&scratch, "suricata", &request), "203.0.113.80\n");
+    }
+}
+
+#[test]
+fn a_listed_name_does_not_export_its_address_nor_a_listed_address_its_names() {
+    let scratch = Office::default()
+        .visit("10.0.0.1", &format!("{CDN}:443"), &hidden(Some("bad.example.com")))
+        .scratch();
+    scratch.write("names", "host bad.example.com");
+    refused(&scratch, "suricata --blocklist names");
+    let intel = export(&scratch, "zeek", &["--blocklist", "names"]);
+    assert!(intel.lines().count() == 2 && intel.contains("bad.example.com\tIntel::DOMAIN"), "{intel}");
+    scratch.write("addresses", CDN);
+    refused(&scratch, "suricata-names --blocklist addresses");
+}
+
+#[test]
+fn a_famous_name_under_an_unverified_issuer_is_not_exported() {
+    let forged = mint(
+        "library = 'keytool'\nsubject = 'CN=www.google.com'\nissuer = 'C=US, O=Acme Trust, CN=Acme CA 1'",
+    );
+    let scratch = Office::default()
+        .visit("10.0.0.1", &format!("{C2}:443"), &tls::showing(Some("www.google.com"), &forged))
+        .visit("10.0.0.1", "203.0.113.67:443", &hidden(Some("www.google.com")))
+        .scratch();
+    scratch.write("hashes", sha1(&forged));
+    for chosen in ["--blocklist hashes", &format!("--server {C2}"), "--server 203.0.113.67"] {
+        assert!(refused(&scratch, &format!("suricata-names {chosen}")).contains("left out www.google.com: "));
+    }
+}
+
+#[test]
+fn no_reserved_address_or_public_suffix_is_exported() {
+    let mut office = Office::default();
+    for server in ["224.0.0.251", "240.0.0.1", "0.0.0.7", "192.88.99.1", "[ff02::1]", "[2002:a00:1::]"] {
+        let client = if server.contains(':') { "fd00::1" } else { "10.0.0.1" };
+        office.visit(client, &format!("{server}:443"), &tls::showing(None, &malicious()));
+    }
+    for suffix in ["github.io", "co.uk"] {
+        let request = format!(">CONNECT {suffix}:443 HTTP/1.1\r\n\r\n");
+        let turns =
+            tls::after(&[request.as_bytes(), tls::CONNECT[1]], tls::showing(Some(suffix), &malicious()));
+        office.visit("10.0.0.1", "10.0.0.254:3128", &turns);
+    }
+    let scratch = office.scratch();
+    for arguments in
+        ["suricata", "suricata --server 224.0.0.251", "suricata-names", "suricata-names --server co.uk"]
+    {
+        refused(&scratch, arguments);
+    }
+    assert!(
+        !export(&scratch, "blocklist", &[])
+            .lines()
+            .any(|line| line.contains(":443") && !line.starts_with('#'))
+    );
+}
+
+#[test]
+fn an_address_that_strangers_reach_is_taken_for_the_sites_own() {
+    let mut office = Office::default();
+    for network in 1..=8 {
+        office.visit(&format!("{network}.2.3.4"), &format!("{C2}:443"), &tls::showing(None, &malicious()));
+    }
+    let said = refused(&office.scratch(), "blocklist");
+    assert!(
+        said.contains(&format!("8 outside clients reached {C2}")) && said.contains("--home-net"),
+        "{said}"
+    );
+
+    let Some(honeypot) = shared("cases-2/tpot-droplet") else { return };
+    let mut command = Scratch::default().leafscore(&["triage", "--export", "suricata", "--min-score", "50"]);
+    let output = command.current_dir("/").arg(honeypot).output().unwrap();
+    assert!(output.stdout.is_empty() && text(&output.stderr).contains("probably your own"), "{output:?}");
+}
+
+#[test]
+fn an_address_expires_by_the_inputs_time_and_any_entry_takes_more_terms() {
+    let scratch = scratch();
+    let list = export(&scratch, "blocklist", &[]);
+    assert!(list.contains(&format!("\n{C2}:6606 family=AsyncRAT expires=2026-07-01\n")), "{list}");
+    let add = |line: &str| {
+        if line.contains("expires=") {
+            format!("{line} client=10.9.9.9\n")
+        } else {
+            format!("{line} expires=2026-01-01\n")
+        }
+    };
+    scratch.write("edited", list.lines().map(add).collect::<String>());
+    assert!(!column(&run(&scratch, "replay in.pcap --blocklist edited"), "basis").contains(&"list".into()));
 }

@@ -153,15 +153,10 @@ fn real_c2_behind_tls_13_comes_before_ordinary_traffic() {
     let Some((tls13, cases)) = shared("tls13").zip(shared("cases")) else { return };
     let index = json_lines(&std::fs::read(tls13.join("index.jsonl")).unwrap());
     let ordinary = [tls13.join("ordinary"), cases.join("desktop-2")];
-    // A false alarm among the ordinary servers may come before it, but nothing that signs alone ranked.
-    let alarms =
-        column(&triage(&ordinary, "server"), "verdict").iter().filter(|word| *word == "suspicious").count();
-    assert!(alarms <= 1);
-    for c2 in index.iter().filter(|capture| capture["label"] == "c2").step_by(2) {
-        let rows = triage(&[&ordinary[..], &[tls13.join(c2["path"].as_str().unwrap())]].concat(), "server");
-        let is_c2 = |row: &Value| {
-            c2["servers"][0] == format!("{}:{}", row["dest_ip"].as_str().unwrap(), row["dest_port"])
-        };
-        assert!(rows[..=alarms].iter().any(is_c2), "{}", c2["path"]);
+    for c2 in index.iter().filter(|capture| capture["label"] == "c2") {
+        let inputs = [&ordinary[..], &[tls13.join(c2["path"].as_str().unwrap())]].concat();
+        let first = &triage(&inputs, "server")[0];
+        let server = format!("{}:{}", first["dest_ip"].as_str().unwrap(), first["dest_port"]);
+        assert_eq!(c2["servers"][0], server, "{}", c2["path"]);
     }
 }

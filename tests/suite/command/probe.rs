@@ -224,3 +224,46 @@ fn from_a_log_only_suspicious_hidden_servers_are_chosen() {
         assert!(output.status.success() && !scratch.path("tried").exists());
     }
 }
+
+/// A malicious server on loopback, and `in.pcap`, in which each name is asked of it behind TLS 1.3.
+fn asked_by(
+    scratch: &Scratch,
+    names: &[Option<&str>],
+) -> (leafscore_tests::programs::Background, String, Vec<u8>) {
+    let der = scratch.openssl_certificate("c2", MALICIOUS_NAME, "");
+    let (server, port) = scratch.openssl_server("c2", "");
+    let (address, mut capture) = (format!("127.0.0.1:{port}"), Capture::default());
+    for (number, &name) in names.iter().enumerate() {
+        capture.tcp(Flow::number(number).to(&address), &Server13::SMALL.answering(&Hello::new(name)));
+    }
+    scratch.write("in.pcap", capture.bytes);
+    (server, address, der)
+}
+
+#[test]
+fn a_probe_without_a_name_lists_no_site_on_the_same_address() {
+    let scratch = Scratch::default();
+    let (_server, address, _) = asked_by(&scratch, &[None, Some("shop.example.com")]);
+    probe(&scratch, &[&address, "--append-to", "list"]);
+    assert_eq!(column(&scratch.replay(&["--blocklist", "list"]), "verdict"), ["malicious", "unscored"]);
+}
+
+#[test]
+fn triage_takes_a_probe_for_no_client_and_its_allowed_certificate_for_the_servers() {
+    let scratch = Scratch::default();
+    let (_server, address, der) = asked_by(&scratch, &[None, None]);
+    scratch.write("probes.json", probe(&scratch, &[&address]).stdout);
+    scratch.write("allow", sha1(&der));
+    let run = |arguments: &str| crate::analysis::run(&scratch, &format!("{arguments} --home-net 10.0.0.0/8"));
+    run("collect -d db in.pcap probes.json");
+    for inputs in ["in.pcap probes.json", "db"] {
+        let clients = run(&format!("triage {inputs} --by client"));
+        assert!(!clients.is_empty() && clients.iter().all(|row| row["src_ip"] != "127.0.0.1"), "{clients:?}");
+        let rows = run(&format!("triage {inputs}"));
+        assert_eq!(
+            (column(&rows, "verdict"), &rows[0]["connections"]),
+            (vec!["malicious".into()], &2.into())
+        );
+        assert_eq!(run(&format!("triage {inputs} --allow-list allow")).len(), 0, "{inputs}");
+    }
+}

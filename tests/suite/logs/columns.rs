@@ -2,7 +2,7 @@
 
 use leafscore_core::{Level, x509::Certificate};
 use leafscore_engine::Engine;
-use leafscore_input::{Event, Reader, Record, Scorer};
+use leafscore_input::{Record, Scorer};
 use leafscore_tests::{
     certificates::{SHAPES, of_shape},
     logs::{self, lines, respell, table},
@@ -10,29 +10,12 @@ use leafscore_tests::{
 };
 use rand::RngExt;
 use serde_json::{Value, json};
-use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 /// The joined records of some logs, and all that was said of them.
-fn read(scorer: &mut Scorer, logs: &[String]) -> (Vec<Record<'static>>, String) {
-    let (mut records, mut said) = (Vec::new(), String::new());
-    for log in logs {
-        let before = records.len();
-        let summary = Reader::default().read("-".as_ref(), &mut log.as_bytes(), &mut |_, event| {
-            match event {
-                Event::Record(record) => {
-                    scorer.join(record);
-                    records.push(record.clone().into_owned());
-                }
-                Event::BadLine(_, problem) => said += &problem.to_string(),
-                Event::Lacks(columns) => said += &columns.join(" "),
-                _ => {}
-            }
-            ControlFlow::Continue(())
-        });
-        let why_empty = summary.unwrap().why_empty().filter(|_| records.len() == before);
-        said.extend(why_empty.map(|problem| problem.to_string()));
-    }
-    (records, said)
+fn read(scorer: &Scorer, logs: &[String]) -> (Vec<Record<'static>>, String) {
+    let (judged, said) = super::read(scorer.engine(), &Vec::from_iter(logs.iter().map(String::as_bytes)));
+    (judged.into_iter().map(|(record, _)| record).collect(), said)
 }
 
 #[test]
@@ -66,12 +49,9 @@ fn a_missing_column_is_named_and_makes_neither_a_page_nor_a_hidden_connection_be
                 let rows: Vec<_> = rows.iter().map(|row| respell(row, round % 4 == 0, name)).collect();
                 if is_table { table(&rows, '\t') } else { lines(&rows) }
             };
-            let mut scorer = Scorer::new(engine.clone());
-            let (records, said) = read(&mut scorer, &whole.iter().map(write).collect::<Vec<_>>());
-            // Counted as several, each is judged by itself, whatever an earlier round has left in memory.
-            let level = |record: Record<'_>| {
-                ((record.count, record.line), scorer.score(&Record { count: 2, ..record }).level())
-            };
+            let scorer = Scorer::new(engine.clone());
+            let (records, said) = read(&scorer, &whole.iter().map(write).collect::<Vec<_>>());
+            let level = |record: Record<'_>| ((record.count, record.line), scorer.score(&record).level());
             (records.into_iter().map(level).collect::<BTreeMap<_, _>>(), said)
         };
         let names: Vec<String> = whole
@@ -108,8 +88,8 @@ fn a_missing_column_is_named_and_makes_neither_a_page_nor_a_hidden_connection_be
 
 #[test]
 fn a_client_is_nameless_only_where_the_log_can_tell() {
-    let mut scorer = Scorer::new(Engine::new(Default::default()).0.into());
-    let mut last_is_nameless = |log: String| read(&mut scorer, &[log]).0.pop().unwrap().is_nameless;
+    let scorer = Scorer::new(Engine::new(Default::default()).0.into());
+    let last_is_nameless = |log: String| read(&scorer, &[log]).0.pop().unwrap().is_nameless;
     let without = |more: Value| {
         let mut row = respell(&logs::ssl(1), false, &|name| (name != "server_name").then(|| name.into()));
         row.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
@@ -129,9 +109,9 @@ fn a_client_is_nameless_only_where_the_log_can_tell() {
 
 #[test]
 fn a_cell_that_holds_no_name_is_no_empty_name_and_no_cell_hides_its_row() {
-    let mut scorer = Scorer::new(Engine::new(Default::default()).0.into());
+    let scorer = Scorer::new(Engine::new(Default::default()).0.into());
     let (records, said) = read(
-        &mut scorer,
+        &scorer,
         &["certificate.subject\tcertificate.issuer\nwww.example.org\tCN=R1\nCN=a\tN/A\n".into()],
     );
     assert!(
@@ -141,6 +121,6 @@ fn a_cell_that_holds_no_name_is_no_empty_name_and_no_cell_hides_its_row() {
 
     let names = ["#hidden", "{hidden", "\"hidden", "last"];
     let log: String = names.iter().map(|name| format!("{name}\t192.0.2.1\n")).collect();
-    let (records, _) = read(&mut scorer, &[format!("server_name\tid.resp_h\n{log}")]);
+    let (records, _) = read(&scorer, &[format!("server_name\tid.resp_h\n{log}")]);
     assert!(records.iter().map(|record| record.sni.as_deref().unwrap()).eq(names));
 }

@@ -149,7 +149,7 @@ fn records_come_out_of_an_idle_pipe() {
 fn a_log_that_is_truncated_is_read_on_in_its_copy_or_reported() {
     let (scratch, (sender, gaps)) = (Scratch::default(), mpsc::channel());
     let path = scratch.write("eve.json", "one\n");
-    let mut log = Followed::new(path.clone()).reporting(move |gap| sender.send(gap).unwrap());
+    let mut log = Followed::new(path.clone(), move |gap| sender.send(gap).unwrap());
     let mut expect = |lines: &str| {
         let mut found = vec![0; lines.len()];
         log.read_exact(&mut found).unwrap();
@@ -164,10 +164,10 @@ fn a_log_that_is_truncated_is_read_on_in_its_copy_or_reported() {
     assert_eq!(gaps.try_recv(), Ok(Gap::Copied(copy)));
 
     fs::write(&path, "five\nsi").unwrap();
-    expect("five\nsi");
+    expect("five\n");
     assert_eq!(gaps.try_recv(), Ok(Gap::Truncated(11)));
 
     // A writer that does not append leaves a hole.
     File::create(&path).unwrap().write_all_at(b"seven\n", 100).unwrap();
-    expect("\nseven\n");
+    expect("si\nseven\n");
 }

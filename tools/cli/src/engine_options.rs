@@ -9,7 +9,11 @@ pub struct EngineOptions(pub Vec<(&'static str, String)>);
 
 impl EngineOptions {
     pub fn settings(&self) -> Result<Settings> {
-        let mut settings = Settings::default();
+        self.settings_over(Settings::default())
+    }
+
+    /// With a command's own defaults.
+    pub fn settings_over(&self, mut settings: Settings) -> Result<Settings> {
         for (name, value) in &self.0 {
             settings.set(name, value).map_err(|message| anyhow!("--{message}"))?;
         }

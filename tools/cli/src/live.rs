@@ -1,6 +1,6 @@
 //! `leafscore live`.
 
-use crate::session;
+use crate::replay::Packets;
 use anyhow::Result;
 use std::process::ExitCode;
 
@@ -19,7 +19,7 @@ pub struct Options {
     no_promiscuous: bool,
 
     #[command(flatten)]
-    session: session::Options,
+    packets: Packets,
 }
 
 #[cfg(not(feature = "live"))]
@@ -29,16 +29,15 @@ pub fn run(_: Options) -> Result<ExitCode> {
 
 #[cfg(feature = "live")]
 pub fn run(options: Options) -> Result<ExitCode> {
-    use crate::output::message;
+    use crate::{
+        output::{cells::Layout, message},
+        source,
+    };
     use anyhow::Context;
-    use leafscore_engine::Keeper;
+    use leafscore_engine::Settings;
     use leafscore_input::capture::{Tracker, live::Interface};
-    use signal_hook::consts::{SIGINT, SIGTERM};
     use std::{
-        sync::{
-            Arc,
-            atomic::{AtomicBool, Ordering::Relaxed},
-        },
+        sync::atomic::Ordering::Relaxed,
         time::{Duration, Instant},
     };
 
@@ -47,24 +46,17 @@ pub fn run(options: Options) -> Result<ExitCode> {
     const DRAIN: Duration = Duration::from_millis(200);
     const REPORT_DROPS_EVERY: Duration = Duration::from_secs(60);
 
-    let mut session = session::Session::start(&options.session)?;
+    let mut reading = source::reading_with(Settings { is_live: true, ..options.packets.engine.settings()? })?;
     let name = || options.interface.clone();
     let mut interface =
         Interface::open(&options.interface, options.filter.as_deref(), !options.no_promiscuous)
             .with_context(name)?;
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        // A second signal ends it even if the output is blocked.
-        signal_hook::flag::register_conditional_default(signal, stop.clone())?;
-        signal_hook::flag::register(signal, stop.clone())?;
-    }
-    let _keeper = Keeper::start(session.engine.clone(), |notice| message(&notice.to_string()))?;
+    let stop = source::stop_on_signal()?;
     message(&format!("listening on {}", options.interface));
 
-    let mut tracker = Tracker::default();
     let mut captured = Ok(());
     let (mut stopped, mut reported, mut known_drops) = (None, Instant::now(), 0);
-    session.run(1, true, &mut |batch| {
+    let mut feed = |tracker: &mut Tracker, captured: &mut Result<_, _>| {
         let mut goes_on = true;
         while goes_on && tracker.finished().is_empty() {
             match interface.poll() {
@@ -73,7 +65,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
                     std::thread::sleep(IDLE_PAUSE);
                     tracker.advance(jiff::Timestamp::now().as_microsecond());
                 }
-                Err(error) => captured = Err(error),
+                Err(error) => *captured = Err(error),
             }
             if reported.elapsed() >= REPORT_DROPS_EVERY {
                 reported = Instant::now();
@@ -85,15 +77,15 @@ pub fn run(options: Options) -> Result<ExitCode> {
             stopped = stopped.or_else(|| stop.load(Relaxed).then(Instant::now));
             goes_on = captured.is_ok() && stopped.is_none_or(|since| since.elapsed() < DRAIN);
         }
-        if !goes_on {
-            tracker.finish_all();
-        }
-        batch.extend(tracker.finished().drain(..));
         goes_on
+    };
+    options.packets.records.print(Layout::Packets, &mut reading, |reading, take, print| {
+        reading.interface(|tracker| feed(tracker, &mut captured), take, print)?;
+        options.packets.summarize(reading);
+        reading.account.inputs.push(name());
+        reading.account.problems.extend(captured.as_ref().err().map(ToString::to_string));
+        Ok(())
     })?;
-    session.summarize(&tracker);
-    let problems = captured.as_ref().err().map(ToString::to_string);
-    session.write_report(vec![name()], problems.into_iter().collect())?;
     captured.with_context(name)?;
     let (received, dropped) = interface.counts()?;
     message(&format!("{received} packets received, {dropped} dropped"));

@@ -1,7 +1,6 @@
 //! Man pages and shell completions, derived from the arguments.
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 use std::{fs, path::PathBuf, process::ExitCode};
 
@@ -11,18 +10,18 @@ pub struct Options {
     share: PathBuf,
 }
 
-pub fn run(options: Options) -> Result<ExitCode> {
+pub fn run(options: Options, mut command: clap::Command) -> Result<ExitCode> {
     let folder = |name| {
         let folder = options.share.join(name);
         fs::create_dir_all(&folder).map(|()| folder)
     };
-    clap_mangen::generate_to(crate::Command::command(), folder("man/man1")?)?;
+    clap_mangen::generate_to(command.clone(), folder("man/man1")?)?;
     for (shell, place) in [
         (Shell::Bash, "bash-completion/completions"),
         (Shell::Zsh, "zsh/vendor-completions"),
         (Shell::Fish, "fish/vendor_completions.d"),
     ] {
-        clap_complete::generate_to(shell, &mut crate::Command::command(), "leafscore", folder(place)?)?;
+        clap_complete::generate_to(shell, &mut command, "leafscore", folder(place)?)?;
     }
     Ok(ExitCode::SUCCESS)
 }

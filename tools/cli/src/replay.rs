@@ -1,19 +1,16 @@
 //! `leafscore replay`.
 
 use crate::{
-    inputs::{self, Input, Inputs},
-    output, session,
+    engine_options::EngineOptions,
+    output::{self, cells::Layout},
+    score::Records,
+    source,
 };
-use anyhow::{Context, Result};
-use leafscore_input::capture::{CaptureFile, Connection, Item, Tracker, decompress, pipeline::BATCH};
-use std::{fs::File, path::PathBuf, process::ExitCode};
-
-/// Capture bytes after which a batch is handed on, however few its connections.
-const BATCH_BYTES: usize = 8 * 1024 * 1024;
-/// A shorter read suggests a live pipe, whose records should not wait for a full batch.
-const TRICKLE: usize = 16 * 1024;
-/// Only one thread reads at a time, which keeps no more than this many busy.
-const MOST_USEFUL_THREADS: usize = 4;
+use anyhow::Result;
+use leafscore_core::Hidden;
+use leafscore_engine::Counter;
+use leafscore_input::Reading;
+use std::{path::PathBuf, process::ExitCode};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -29,91 +26,77 @@ pub struct Options {
     keylog: Vec<PathBuf>,
 
     #[command(flatten)]
-    session: session::Options,
+    packets: Packets,
 }
 
-pub fn run(options: Options) -> Result<ExitCode> {
+/// What `live` takes too.
+#[derive(clap::Args)]
+pub struct Packets {
+    #[command(flatten)]
+    pub records: Records,
+
+    /// Leave out the closing summary
+    #[arg(long, short)]
+    quiet: bool,
+
+    #[command(flatten)]
+    pub engine: EngineOptions,
+}
+
+pub fn run(Options { files, threads, keylog, packets }: Options) -> Result<ExitCode> {
+    let mut reading = source::reading_with(packets.engine.settings()?)?;
     // Two threads of one core would finish little sooner, at twice the cost.
-    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(num_cpus::get_physical());
-    let threads = options.threads.map_or(cores.min(MOST_USEFUL_THREADS), usize::from);
-    let mut session = session::Session::start(&options.session)?;
-    let inputs = Inputs::find(&options.files)?;
-    let mut tracker = Tracker::default();
-    for path in &options.keylog {
-        let name = || path.display().to_string();
-        if tracker.add_secrets(File::open(path).with_context(name)?).with_context(name)? == 0 {
-            output::message(&format!("{}: it has no TLS 1.3 handshake secret, so it opens nothing", name()));
-        }
-    }
-
-    let mut captures = Captures { inputs, tracker, open: None, names: Vec::new() };
-    session.run(threads, false, &mut |batch| captures.fill(batch))?;
-    session.summarize(&captures.tracker);
-    session.engine.save()?;
-    let losses = Some(captures.tracker.tally()).filter(|tally| tally.has_losses()).map(ToString::to_string);
-    session.write_report(captures.names, captures.inputs.problems.into_iter().chain(losses).collect())?;
-    Ok(if captures.inputs.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let cores = || reading.reader.threads.min(num_cpus::get_physical());
+    reading.reader.threads = threads.map_or_else(cores, usize::from);
+    reading.reader.takes_only_captures = true;
+    keylog.iter().try_for_each(|path| reading.add_key_log(path))?;
+    packets.records.print(Layout::Packets, &mut reading, |reading, take, print| {
+        reading.files(&files, take, print)?;
+        packets.summarize(reading);
+        let losses =
+            Some(reading.tracker().tally()).filter(|tally| tally.has_losses()).map(ToString::to_string);
+        reading.account.problems.extend(losses);
+        Ok(reading.scorer.engine().save()?)
+    })
 }
 
-struct Captures {
-    inputs: Inputs,
-    tracker: Tracker,
-    open: Option<(PathBuf, CaptureFile<Input>)>,
-    /// What was read, for the report.
-    names: Vec<String>,
-}
-
-impl Captures {
-    /// Returns whether more will follow.
-    fn fill(&mut self, batch: &mut Vec<Connection>) -> bool {
-        let (mut bytes, mut has_more) = (0, true);
-        while has_more
-            && self.tracker.finished().len() < BATCH
-            && (bytes < BATCH_BYTES || self.tracker.finished().is_empty())
-        {
-            match self.read_some() {
-                Some(1..TRICKLE) => bytes = BATCH_BYTES,
-                Some(count) => bytes += count,
-                None => {
-                    self.tracker.finish_all();
-                    has_more = false;
-                }
-            }
+impl Packets {
+    pub fn summarize(&self, reading: &mut Reading) {
+        let (engine, tracker) = (reading.scorer.engine().clone(), reading.tracker());
+        let count = |counter| engine.counters.get(counter);
+        let is_empty = count(Counter::Connections) == 0;
+        // No records from packets that could not be read must not pass for a clean capture.
+        if self.quiet && !(is_empty && tracker.tally().has_losses()) {
+            return;
         }
-        let finished = self.tracker.finished();
-        batch.extend(finished.drain(..finished.len().min(2 * BATCH)));
-        has_more || !finished.is_empty()
-    }
-
-    /// The number of bytes read, or `None` after the last input.
-    fn read_some(&mut self) -> Option<usize> {
-        let Some((path, file)) = &mut self.open else {
-            let (path, input) = self.inputs.open_next()?;
-            self.tracker.start_file();
-            self.open = decompress(input)
-                .map_err(anyhow::Error::from)
-                .and_then(|input| Ok(CaptureFile::open(input)?))
-                .map_err(|error| self.inputs.fail(&path, error))
-                .ok()
-                .map(|file| (path, file));
-            return Some(0);
+        let list = |parts: &mut dyn Iterator<Item = (u64, &str)>| {
+            parts
+                .filter(|part| part.0 > 0)
+                .map(|(number, what)| format!("{number} {what}"))
+                .collect::<Vec<_>>()
+                .join(", ")
         };
-        let outcome = file.read_some(|item| match item {
-            Item::Packet(packet) => self.tracker.add(&packet),
-            Item::Secrets(key_log) => {
-                if let Err(error) = self.tracker.add_secrets(key_log) {
-                    output::message(&format!("{}: its embedded secrets: {error}", path.display()));
-                }
-            }
-        });
-        if let Ok(count @ 1..) = outcome {
-            return Some(count);
+        let mut summary = format!(
+            "{} connections: {} malicious, {} suspicious, {} benign, {} unscored",
+            count(Counter::Connections),
+            count(Counter::Malicious),
+            count(Counter::Suspicious),
+            count(Counter::Benign),
+            count(Counter::Unscored),
+        );
+        if is_empty {
+            summary = "0 connections: no packet held a TLS, DTLS or QUIC hello that could be read".into();
         }
-        let (path, _) = self.open.take()?;
-        self.names.push(inputs::name(&path).to_string());
-        if let Err(error) = outcome {
-            self.inputs.fail(&path, error);
+        let hidden = list(&mut Hidden::ALL.iter().map(|&why| (count(why.into()), why.code())));
+        let others = [
+            (count(Counter::Remembered), "remembered"),
+            (count(Counter::Allowed), "allowed"),
+            (count(Counter::LimitsHit) + tracker.limits_hit(), "limits hit"),
+        ];
+        for (label, part) in [("; hidden: ", hidden), ("; ", list(&mut others.into_iter()))] {
+            summary.extend([label, &part].into_iter().filter(|_| !part.is_empty()));
         }
-        Some(0)
+        output::message(&tracker.tally().to_string());
+        output::message(&summary);
     }
 }

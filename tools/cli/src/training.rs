@@ -4,13 +4,14 @@ use crate::output;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use indicatif::ProgressBar;
-use leafscore_cases::{compare, embedding::Embedder, report};
+use leafscore_cases::report;
 use leafscore_core::{Model, model::StoredModel};
 use leafscore_engine::{EMBEDDED_MODEL, FIELDS_MODEL, files};
 use leafscore_lab::{
     FeatureSets, Trainer,
     corpus::{Corpus, Kind},
     evaluate::{self, Evaluation, SECTIONS, Table},
+    methods::{self, compare, embedding::Embedder},
     shapes::Shapes,
 };
 use std::{
@@ -148,7 +149,7 @@ pub fn evaluate(options: EvaluateOptions) -> Result<ExitCode> {
             working(section, || evaluation.section(section))?.into_iter().try_for_each(&mut show)?;
         }
     }
-    options.report.write(|| Ok(report::evaluation(&tables)))?;
+    options.report.write(|| Ok(report::page(&methods::blocks(&tables))))?;
     Ok(ExitCode::SUCCESS)
 }
 

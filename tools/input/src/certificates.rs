@@ -1,6 +1,10 @@
 //! PEM, DER, PKCS #7 and bare base64: one certificate, a chain, a bundle, or a tool's output.
 
-use crate::{Event, Evidence, MAX_LINE, Problem, ReadError, Record, Sink};
+use crate::{
+    event::{Event, Sink},
+    problem::{MAX_LINE, Problem, ReadError},
+    record::{Evidence, Record},
+};
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use bstr::ByteSlice;
 use leafscore_core::{
@@ -19,15 +23,15 @@ const SIGNED_DATA: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02";
 const FIRST_TAGGED: u8 = 0xa0;
 
 /// Gathers each certificate with those after it that name themselves as its issuers.
-struct Chains<'c, 's> {
+struct Chains<'c> {
     line: u64,
     chain: Chain,
     found: usize,
-    sink: &'c mut Sink<'s>,
+    sink: &'c Sink<'c>,
 }
 
-impl<'c, 's> Chains<'c, 's> {
-    fn new(sink: &'c mut Sink<'s>) -> Self {
+impl<'c> Chains<'c> {
+    fn new(sink: &'c Sink<'c>) -> Self {
         Self { line: 0, chain: Chain::default(), found: 0, sink }
     }
 
@@ -70,13 +74,13 @@ impl<'c, 's> Chains<'c, 's> {
 
     fn refuse(&mut self, block: &Block, problem: Problem) -> Result<(), ReadError> {
         self.found += usize::from(block.claims_certificate);
-        if block.claims_certificate { (self.sink)(&mut Event::BadLine(block.line, problem)) } else { Ok(()) }
+        if block.claims_certificate { Event::BadLine(block.line, problem).send(self.sink) } else { Ok(()) }
     }
 
     fn end(&mut self) -> Result<(), ReadError> {
         match std::mem::take(&mut self.chain) {
             chain if chain.is_empty() => Ok(()),
-            chain => (self.sink)(&mut Event::Record(Record::new(self.line, Evidence::Whole(chain)))),
+            chain => Event::Record(Record::new(self.line, Evidence::whole(chain))).send(self.sink),
         }
     }
 }
@@ -109,7 +113,7 @@ fn leaves_first(set: Vec<&[u8]>) -> Vec<&[u8]> {
     ordered
 }
 
-pub fn read_der(input: &mut dyn Read, sink: &mut Sink<'_>) -> Result<(), ReadError> {
+pub fn read_der(input: &mut dyn Read, sink: &Sink<'_>) -> Result<(), ReadError> {
     let mut bytes = Vec::new();
     if input.take(MAX_DER as u64).read_to_end(&mut bytes)? == MAX_DER {
         return Err(ReadError::LargeDer);
@@ -146,15 +150,11 @@ impl Block {
 }
 
 /// Private keys are passed over unread.
-pub fn read_pem(
-    input: &mut BufReader<impl Read>,
-    is_bare: bool,
-    sink: &mut Sink<'_>,
-) -> Result<(), ReadError> {
+pub fn read_pem(input: &mut BufReader<impl Read>, is_bare: bool, sink: &Sink<'_>) -> Result<(), ReadError> {
     let (mut chains, mut open, mut bytes) = (Chains::new(sink), None::<Block>, Vec::new());
     for line in 1.. {
         if input.buffer().is_empty() {
-            (chains.sink)(&mut Event::Idle)?;
+            Event::Idle.send(sink)?;
         }
         bytes.clear();
         if input.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
@@ -215,5 +215,5 @@ fn is_base64(text: &str) -> bool {
 /// A chain as logs hold it.
 pub fn decode_chain<'t>(certificates: impl Iterator<Item = &'t str>) -> Result<Evidence<'static>, Problem> {
     let chain = certificates.map(|text| BASE64.decode(text.trim())).collect::<Result<_, _>>();
-    chain.map(Evidence::Whole).map_err(|_| Problem::Base64)
+    chain.map(Evidence::whole).map_err(|_| Problem::Base64)
 }

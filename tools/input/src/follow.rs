@@ -1,16 +1,23 @@
 //! Reads a live log for good, through rotation and truncation.
 
+use crate::problem::MAX_LINE;
 use std::{
+    collections::VecDeque,
     fs::{self, File},
     io::{self, Read},
     os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 const PAUSE: Duration = Duration::from_millis(200);
+const CHUNK: usize = 64 * 1024;
 /// The last bytes read. A file that no longer holds them in their place has been written anew.
 const TAIL: usize = 1024;
+/// Rotated files that are still watched, since a sensor writes on until it is told to reopen its log.
+const MOST_ROTATED: usize = 16;
+/// One that was deleted takes up disk for as long as it is watched.
+const DELETED_PATIENCE: Duration = Duration::from_secs(600);
 
 /// Lines that may never be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,129 +32,147 @@ pub enum Gap {
     Truncated(u64),
 }
 
-enum Arrived {
-    Bytes(usize),
-    Zeros,
-    Truncation,
-}
-
-/// Never ends. The file need not exist yet.
+/// Gives whole lines, and never ends. The file need not exist yet.
 pub struct Followed {
     path: PathBuf,
-    /// The log or, until its end, the copy that was made of it.
-    file: Option<File>,
-    is_copy: bool,
+    present: Option<Part>,
+    /// The oldest first.
+    rotated: VecDeque<Part>,
+    lines: VecDeque<u8>,
+    report: Box<dyn FnMut(Gap) + Send>,
+}
+
+/// One of the files that the log has been.
+struct Part {
+    file: File,
     position: u64,
     tail: Vec<u8>,
-    /// Quiet checks of a file that was rotated away. Its writer may take a moment to let go.
-    checks_since_rotation: u8,
-    report: Box<dyn FnMut(Gap) + Send>,
+    /// The start of a line, which must not run into another file's.
+    unfinished: Vec<u8>,
+    grown_at: Instant,
 }
 
 impl Followed {
     /// Starts at the file's first byte.
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(path: PathBuf, report: impl FnMut(Gap) + Send + 'static) -> Self {
         Self {
             path,
-            file: None,
-            is_copy: false,
-            position: 0,
-            tail: Vec::new(),
-            checks_since_rotation: 0,
-            report: Box::new(drop),
+            present: None,
+            rotated: VecDeque::new(),
+            lines: VecDeque::new(),
+            report: Box::new(report),
         }
     }
 
-    /// Has each gap reported.
-    pub fn reporting(self, report: impl FnMut(Gap) + Send + 'static) -> Self {
-        Self { report: Box::new(report), ..self }
-    }
-
-    fn holds_tail(&self, file: &File) -> bool {
-        let found = &mut [0; TAIL][..self.tail.len()];
-        file.read_exact_at(found, self.position - self.tail.len() as u64).is_ok() && *found == self.tail
-    }
-
-    /// The newest file beside the log that holds what was last read of it.
-    fn find_copy(&self) -> Option<(PathBuf, File)> {
-        let folder = self.path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let others = fs::read_dir(folder)
-            .ok()?
-            .flatten()
-            .filter(|entry| Some(&*entry.file_name()) != self.path.file_name());
-        let files = others.map(|entry| entry.path()).filter(|path| path.is_file());
-        let opened = files.filter_map(|path| File::open(&path).ok().map(|file| (path, file)));
-        opened
-            .filter(|(_, file)| self.holds_tail(file))
-            .max_by_key(|(_, file)| file.metadata().and_then(|file| file.modified()).ok())
-    }
-
-    /// Whether the path names another file, which is to be read from its start.
-    fn is_replaced(&mut self) -> io::Result<bool> {
-        let named = match fs::metadata(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-            named => named?,
+    /// Returns whether anything happened.
+    fn look(&mut self) -> io::Result<bool> {
+        for place in 0..self.rotated.len() {
+            let (is_surplus, part) = (self.rotated.len() > MOST_ROTATED, &mut self.rotated[place]);
+            let is_gone = part.grown_at.elapsed() > DELETED_PATIENCE && part.file.metadata()?.nlink() == 0;
+            match part.read_on(&mut self.lines)? {
+                Some(1..) => return Ok(true),
+                Some(0) if !is_surplus && !is_gone => {}
+                _ => {
+                    part.end_line(&mut self.lines);
+                    return Ok(self.rotated.remove(place).is_some());
+                }
+            }
+        }
+        let Some(mut part) = self.present.take() else {
+            self.present = if_found(File::open(&self.path))?.map(Part::new);
+            return Ok(self.present.is_some());
         };
-        let Some(file) = self.file.as_ref().filter(|_| !self.is_copy) else { return Ok(true) };
-        if file.metadata()?.ino() == named.ino() {
-            return Ok(false);
+        let Some(length) = part.read_on(&mut self.lines)? else {
+            self.after_truncation(part);
+            return Ok(true);
+        };
+        let own = part.file.metadata()?.ino();
+        if length == 0 && if_found(fs::metadata(&self.path))?.is_some_and(|named| named.ino() != own) {
+            self.rotated.push_back(part);
+            return Ok(true);
         }
-        self.checks_since_rotation += 1;
-        Ok(self.checks_since_rotation > 3 && named.len() > 0 || self.checks_since_rotation > 50)
+        self.present = Some(part);
+        Ok(length > 0)
     }
 
-    fn read_on(&mut self, buffer: &mut [u8]) -> io::Result<Arrived> {
-        let Some(file) = &self.file else { return Ok(Arrived::Bytes(0)) };
-        let length = file.read_at(buffer, self.position)?;
-        // Checked after the read, so that a truncation during it shows too.
-        if !self.holds_tail(file) {
-            return Ok(Arrived::Truncation);
+    /// Goes on in the newest file beside the log that holds what was last read of it.
+    fn after_truncation(&mut self, mut part: Part) {
+        let folder = self.path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let others = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let files = others.filter(|path| path.file_name() != self.path.file_name() && path.is_file());
+        let copy = files
+            .filter_map(|path| File::open(&path).ok().map(|file| (path, file)))
+            .filter(|(_, file)| part.ends_in(file))
+            .max_by_key(|(_, file)| file.metadata().and_then(|file| file.modified()).ok());
+        if let Some((path, file)) = copy {
+            self.rotated.push_back(Part { file, ..part });
+            (self.report)(Gap::Copied(path));
+        } else {
+            part.end_line(&mut self.lines);
+            (self.report)(Gap::Truncated(part.position));
         }
-        self.position += length as u64;
-        // A writer that does not append goes on at its old place, and leaves zeros before that.
-        let zeros = buffer[..length].iter().take_while(|&&byte| byte == 0 && self.tail.is_empty()).count();
-        buffer.copy_within(zeros..length, 0);
-        if zeros > 0 && zeros == length {
-            return Ok(Arrived::Zeros);
-        }
-        let new = &buffer[..length - zeros];
-        self.tail.extend_from_slice(&new[new.len().saturating_sub(TAIL)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
-        Ok(Arrived::Bytes(new.len()))
     }
 }
 
 impl Read for Followed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while !buffer.is_empty() {
-            match self.read_on(buffer)? {
-                Arrived::Zeros => continue,
-                Arrived::Bytes(0) if !self.is_replaced()? => {
-                    std::thread::sleep(PAUSE);
-                    continue;
-                }
-                Arrived::Bytes(0) => {}
-                Arrived::Bytes(length) => {
-                    self.checks_since_rotation = 0;
-                    return Ok(length);
-                }
-                Arrived::Truncation => match self.find_copy() {
-                    Some((path, copy)) => {
-                        (self.file, self.is_copy) = (Some(copy), true);
-                        (self.report)(Gap::Copied(path));
-                        continue;
-                    }
-                    None => (self.report)(Gap::Truncated(self.position)),
-                },
-            }
-            (self.file, self.is_copy) = (Some(File::open(&self.path)?), false);
-            (self.position, self.checks_since_rotation) = (0, 0);
-            // Half a line must not spoil the new file's first.
-            if std::mem::take(&mut self.tail).last().is_some_and(|&last| last != b'\n') {
-                buffer[0] = b'\n';
-                return Ok(1);
+        while self.lines.is_empty() {
+            if !self.look()? {
+                std::thread::sleep(PAUSE);
             }
         }
-        Ok(0)
+        self.lines.read(buffer)
+    }
+}
+
+impl Part {
+    fn new(file: File) -> Self {
+        Self { file, position: 0, tail: Vec::new(), unfinished: Vec::new(), grown_at: Instant::now() }
+    }
+
+    /// Whether a file has the bytes that were last read, in the same place.
+    fn ends_in(&self, file: &File) -> bool {
+        let found = &mut [0; TAIL][..self.tail.len()];
+        file.read_exact_at(found, self.position - self.tail.len() as u64).is_ok() && *found == self.tail
+    }
+
+    /// Adds the lines that are whole. Gives the bytes read, or `None` if the file was truncated.
+    fn read_on(&mut self, lines: &mut VecDeque<u8>) -> io::Result<Option<usize>> {
+        let mut buffer = [0; CHUNK];
+        let length = self.file.read_at(&mut buffer, self.position)?;
+        // Checked after the read, so that a truncation during it shows too.
+        if !self.ends_in(&self.file) {
+            return Ok(None);
+        }
+        if length > 0 {
+            (self.position, self.grown_at) = (self.position + length as u64, Instant::now());
+        }
+        // A writer that does not append goes on at its old place, and leaves zeros before that.
+        let zeros = buffer[..length].iter().take_while(|&&byte| byte == 0 && self.tail.is_empty()).count();
+        let new = &buffer[zeros..length];
+        self.tail.extend_from_slice(&new[new.len().saturating_sub(TAIL)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+        self.unfinished.extend_from_slice(new);
+        let whole = match memchr::memrchr2(b'\n', b'\r', new) {
+            Some(end) => self.unfinished.len() - new.len() + end + 1,
+            None if self.unfinished.len() > MAX_LINE => self.unfinished.len(),
+            None => 0,
+        };
+        lines.extend(self.unfinished.drain(..whole));
+        Ok(Some(length))
+    }
+
+    /// Half a line is given as it is, to be reported.
+    fn end_line(&mut self, lines: &mut VecDeque<u8>) {
+        if !self.unfinished.is_empty() {
+            lines.extend(self.unfinished.drain(..).chain([b'\n']));
+        }
+    }
+}
+
+fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
     }
 }

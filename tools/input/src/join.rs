@@ -1,36 +1,48 @@
-//! What earlier rows said of later ones: x509.log's certificates, and the targets of tunnels.
+//! What earlier rows said of later ones: x509.log's certificates, the targets of tunnels, and conn.log's bytes.
 
-use crate::{Evidence, Printed, Record, labels};
-use leafscore_core::{Route, Target};
+use crate::{
+    capture::Volume,
+    labels,
+    record::{Evidence, Record},
+};
+use leafscore_core::{Route, Target, logged::Printed};
 use schnellru::{ByLength, LruMap, Unlimited};
 
 /// Before version 4.1, Zeek gave a certificate a new ID in each connection.
 const IDS: u32 = 3_500_000;
 const CERTIFICATE_BYTES: usize = 128 * 1024 * 1024;
-const TUNNELS: u32 = 1_750_000;
+const FLOWS: u32 = 1_750_000;
+/// For a command that needs each certificate only once.
+const FEW_IDS: u32 = 200_000;
 
 /// Keys are hashes under a secret, which take less room than what they stand for.
 pub struct Earlier {
     ids: LruMap<u64, u64>,
     certificates: LruMap<u64, Box<Evidence<'static>>, Unlimited>,
     certificate_bytes: usize,
+    most_bytes: usize,
     tunnels: LruMap<u64, Option<Target>>,
+    volumes: LruMap<u64, Volume>,
     hasher: ahash::RandomState,
 }
 
-impl Default for Earlier {
-    fn default() -> Self {
+impl Earlier {
+    pub fn new(keeps_few: bool, keeps_volumes: bool) -> Self {
         Self {
-            ids: LruMap::new(ByLength::new(IDS)),
+            ids: LruMap::new(ByLength::new(if keeps_few { FEW_IDS } else { IDS })),
             certificates: LruMap::new(Unlimited),
             certificate_bytes: 0,
-            tunnels: LruMap::new(ByLength::new(TUNNELS)),
+            most_bytes: if keeps_few { CERTIFICATE_BYTES / 4 } else { CERTIFICATE_BYTES },
+            tunnels: LruMap::new(ByLength::new(FLOWS)),
+            volumes: LruMap::new(ByLength::new(if keeps_volumes { FLOWS } else { 0 })),
             hasher: ahash::RandomState::new(),
         }
     }
-}
 
-impl Earlier {
+    pub fn add_volume(&mut self, flow: u64, volume: Volume) {
+        self.volumes.insert(flow, volume);
+    }
+
     pub fn add_tunnel(&mut self, flow: u64, target: Option<Target>) {
         self.tunnels.insert(flow, target);
     }
@@ -39,6 +51,7 @@ impl Earlier {
         if let Some(target) = record.flow.and_then(|flow| self.tunnels.peek(&flow)) {
             record.route = Route::Tunnel(target.clone());
         }
+        record.volume = record.flow.and_then(|flow| self.volumes.remove(&flow));
         let Some(id) = record.id.as_deref() else { return };
         let is_from_database = record.line == 0;
         match &record.evidence {
@@ -82,7 +95,7 @@ impl Earlier {
             self.certificate_bytes += weight(&owned);
             self.certificates.insert(key, owned.into());
         }
-        while self.certificate_bytes > CERTIFICATE_BYTES
+        while self.certificate_bytes > self.most_bytes
             && let Some((_, oldest)) = self.certificates.pop_oldest()
         {
             self.certificate_bytes -= weight(&oldest);

@@ -1,11 +1,13 @@
 //! What cannot be read, and what is passed over.
 
-use crate::capture::CaptureError;
+use crate::{capture::CaptureError, database};
 use std::io;
+
+/// A record with a post-quantum chain takes a twentieth of this.
+pub const MAX_LINE: usize = 4 * 1024 * 1024;
 
 /// Why an input was not read to its end.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it")]
 pub enum ReadError {
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -17,8 +19,8 @@ pub enum ReadError {
     Json(#[from] serde_json::Error),
     #[error("the file is empty")]
     Empty,
-    #[error("a database is not read as a stream")]
-    Database,
+    #[error(transparent)]
+    Database(#[from] database::Error),
     #[error("XML is not read; save the certificates in it as PEM")]
     Xml,
     #[error(
@@ -42,7 +44,6 @@ pub enum ReadError {
 
 /// What is wrong with one line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it")]
 pub enum Problem {
     #[error("the line is longer than 4 MiB")]
     LongLine,
@@ -82,7 +83,6 @@ fn not_understood(keys: &[String]) -> String {
 
 /// Why a row gives no record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it")]
 pub enum Other {
     #[error("of other logs or event types")]
     Event,

@@ -1,28 +1,33 @@
 //! One certificate or connection, from any input.
 
-use crate::capture::{Connection, Micros};
-use leafscore_core::{Chain, Handshake, Hidden, Route, Verdict, ja3_hash, logged::Printed};
-use sha1::{Digest, Sha1};
+use crate::capture::{Micros, SECOND, Volume};
+use leafscore_core::{Chain, ClientHello, Handshake, Hidden, Route, Verdict, ja3_hash, logged::Printed};
 use std::{borrow::Cow, net::SocketAddr};
 
 /// What a record shows of the server's certificate.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Evidence<'a> {
     /// The certificate itself, and any that came with it.
-    Whole(Chain),
+    Whole(Cow<'a, Chain>),
     /// What a log prints of it.
     Fields(Printed<'a>),
     /// The certificate is the x509.log row with the record's `id`.
+    #[default]
     Elsewhere,
     /// Nothing, for this reason.
     Hidden(Hidden),
 }
 
 impl Evidence<'_> {
+    /// A chain that it owns.
+    pub fn whole(chain: Chain) -> Self {
+        Self::Whole(Cow::Owned(chain))
+    }
+
     /// Copies what it borrows from its input.
     pub fn into_owned(self) -> Evidence<'static> {
         match self {
-            Self::Whole(chain) => Evidence::Whole(chain),
+            Self::Whole(chain) => Evidence::Whole(own(chain)),
             Self::Elsewhere => Evidence::Elsewhere,
             Self::Hidden(why) => Evidence::Hidden(why),
             Self::Fields(printed) => Evidence::Fields(printed.into_owned()),
@@ -31,8 +36,10 @@ impl Evidence<'_> {
 }
 
 /// A connection, or a certificate seen in none. What its input does not tell is `None`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Record<'a> {
+    /// Its input, for as long as it borrows from that.
+    pub file: &'a str,
     /// Zero where the input has no lines.
     pub line: u64,
     /// When the connection began.
@@ -49,22 +56,30 @@ pub struct Record<'a> {
     pub sensor: Option<Cow<'a, str>>,
     /// The certificate's hash, or Zeek's file ID, as the log has it.
     pub id: Option<Cow<'a, str>>,
-    /// A hash of Zeek's `uid` or Suricata's `flow_id`, which other events of the connection share.
+    /// A number that other events of the connection share, such as a hash of Zeek's `uid`.
     pub flow: Option<u64>,
-    /// The connections that it stands for. x509.log lists a certificate, and so stands for none.
+    /// The connections that it stands for: none for a row of x509.log, or for a probe.
     pub count: u64,
-    /// The latest of them, where they are several.
+    /// The latest of them, where it is a database's sum.
     pub last: Option<Micros>,
     /// In a tunnel, `server` is the proxy.
     pub route: Route,
-    /// The JA3 hash.
+    /// The JA3 hash as a log gives it. [`Self::fingerprints`] has a capture's too.
     pub ja3: Option<Cow<'a, str>>,
-    /// The JA4 fingerprint.
+    /// The string behind that hash.
+    pub ja3_string: Option<Cow<'a, str>>,
+    /// The JA4, likewise.
     pub ja4: Option<Cow<'a, str>>,
+    /// What the whole connection carried, where an earlier row told it.
+    pub volume: Option<Volume>,
+    /// Its input tells what it carried only when it has ended.
+    pub is_open: bool,
+    /// It is a probe's, which was shown another certificate than the client.
+    pub is_decoy: bool,
     /// What a sensor or the collector made of it.
     pub verdict: Option<Box<Verdict>>,
-    /// All that a capture showed.
-    pub handshake: Option<Box<Handshake>>,
+    /// All that the packets showed.
+    pub handshake: Option<Cow<'a, Handshake>>,
     /// What it shows of the certificate.
     pub evidence: Evidence<'a>,
 }
@@ -72,121 +87,105 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     /// One sighting, of which nothing else is known.
     pub fn new(line: u64, evidence: Evidence<'a>) -> Self {
-        Self {
-            line,
-            time: None,
-            client: None,
-            server: None,
-            sni: None,
-            is_nameless: false,
-            sensor: None,
-            id: None,
-            flow: None,
-            count: 1,
-            last: None,
-            route: Route::Direct,
-            ja3: None,
-            ja4: None,
-            verdict: None,
-            handshake: None,
-            evidence,
-        }
+        Self { line, count: 1, evidence, ..Self::default() }
     }
 
-    /// A captured connection.
-    pub fn of_connection(connection: &Connection) -> Self {
-        let Connection { time, client, server, handshake, .. } = connection;
-        let hello = handshake.client.as_ref();
-        let evidence =
-            handshake.hidden.map_or_else(|| Evidence::Whole(handshake.chain.clone()), Evidence::Hidden);
+    /// A connection whose packets were seen.
+    pub fn of_handshake(
+        time: Micros,
+        client: Option<SocketAddr>,
+        server: SocketAddr,
+        handshake: &'a Handshake,
+    ) -> Self {
+        let shown = Evidence::Whole(Cow::Borrowed(&handshake.chain));
         Self {
-            time: Some(*time),
-            client: Some(*client),
-            server: Some(*server),
-            sni: handshake.sni().map(|sni| own(String::from_utf8_lossy(sni))),
-            is_nameless: hello.is_some_and(|hello| hello.sni.is_none()),
+            time: Some(time),
+            client,
+            server: Some(server),
+            sni: handshake
+                .sni()
+                .map(|sni| str::from_utf8(sni).map_or_else(|_| String::from_utf8_lossy(sni), Cow::from)),
+            is_nameless: handshake.client.as_ref().is_some_and(|hello| hello.sni.is_none()),
             route: handshake.route.clone(),
-            ja3: hello.map(|hello| ja3_hash(&hello.ja3()).to_string().into()),
-            ja4: hello.map(|hello| hello.ja4(handshake.transport).into()),
-            handshake: Some(handshake.clone().into()),
-            ..Self::new(0, evidence)
+            handshake: Some(Cow::Borrowed(handshake)),
+            ..Self::new(0, handshake.hidden.map_or(shown, Evidence::Hidden))
         }
     }
 
     /// Its time in Unix seconds.
     pub fn seconds(&self) -> Option<i64> {
-        self.time.map(super::time::seconds)
+        self.time.map(|time| time.div_euclid(SECOND))
     }
 
-    /// What tells this certificate from others: the log's hash, else our own.
-    pub fn certificate_id(&self) -> Option<String> {
-        match (&self.id, &self.evidence) {
-            (_, Evidence::Hidden(_)) => None,
-            (Some(id), _) if id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b':') => {
-                Some(id.replace(':', "").to_ascii_lowercase())
-            }
-            (Some(id), _) => Some(id.to_string()),
-            (None, Evidence::Whole(chain)) => chain.leaf().map(|der| const_hex::encode(Sha1::digest(der))),
-            (None, Evidence::Fields(printed)) => Some(format!(
-                "fields-{}",
-                const_hex::encode(&Sha1::digest(serde_json::to_vec(printed).ok()?)[..12])
-            )),
-            (None, Evidence::Elsewhere) => None,
+    /// Whether it is one visit of a client to a server, and so something to learn from.
+    pub fn is_one_connection(&self) -> bool {
+        self.count == 1 && self.last.is_none() && self.server.is_some()
+    }
+
+    /// Whether it is what `probe` found on a server. Its client is then the probing host.
+    pub fn is_probe(&self) -> bool {
+        self.count == 0 && self.server.is_some()
+    }
+
+    /// The client's JA3 hash and JA4.
+    pub fn fingerprints(&self) -> [Option<Cow<'_, str>>; 2] {
+        let Some(handshake) = &self.handshake else {
+            return [&self.ja3, &self.ja4].map(|text| text.as_deref().map(Cow::from));
+        };
+        let hello = handshake.client.as_ref().filter(|hello| hello.version.is_some());
+        [
+            hello.map(|hello| ja3_hash(&hello.ja3()).to_string().into()),
+            hello.map(|hello| hello.ja4(handshake.transport).into()),
+        ]
+    }
+
+    /// The handshake that was captured, or as much of one as the log tells.
+    pub(crate) fn handshake(&self) -> Cow<'_, Handshake> {
+        if let Some(captured) = &self.handshake {
+            return Cow::Borrowed(captured);
         }
-    }
-
-    /// The same for a record that is read again, from whichever copy of its file. Databases store it.
-    pub fn identity(&self) -> i64 {
-        let Self { time, client, server, sni, sensor, count, .. } = self;
-        // Without a time, only its place in the file tells a record from a like one.
-        let line = time.is_none().then_some(self.line);
-        let facts =
-            serde_json::to_vec(&(time, line, client, server, sni, sensor, count, self.certificate_id()))
-                .unwrap_or_default();
-        i64::from_le_bytes(*Sha1::digest(facts).first_chunk().expect("a hash has twenty bytes"))
+        // A hello without a name says that the client gave none, which a log may not know.
+        let client = (self.sni.is_some() || self.is_nameless).then(|| ClientHello {
+            sni: self.sni.as_deref().map(Vec::from),
+            ..self.ja3_string.as_deref().and_then(ClientHello::from_ja3).unwrap_or_default()
+        });
+        let (chain, hidden) = match &self.evidence {
+            Evidence::Whole(chain) => (Chain::clone(chain), None),
+            Evidence::Hidden(why) => (Chain::default(), Some(*why)),
+            _ => (Chain::default(), Some(Hidden::Incomplete)),
+        };
+        Cow::Owned(Handshake { client, chain, hidden, route: self.route.clone(), ..Handshake::default() })
     }
 
     /// Copies what it borrows from its input.
     pub fn into_owned(self) -> Record<'static> {
-        let Self {
-            line,
-            time,
-            client,
-            server,
-            is_nameless,
-            flow,
-            count,
-            last,
-            route,
-            verdict,
-            handshake,
-            ..
-        } = self;
-        let [sni, sensor, id, ja3, ja4] =
-            [self.sni, self.sensor, self.id, self.ja3, self.ja4].map(|text| text.map(own));
-        let evidence = self.evidence.into_owned();
         Record {
-            line,
-            time,
-            client,
-            server,
-            sni,
-            is_nameless,
-            sensor,
-            id,
-            flow,
-            count,
-            last,
-            route,
-            ja3,
-            ja4,
-            verdict,
-            handshake,
-            evidence,
+            file: "",
+            line: self.line,
+            time: self.time,
+            client: self.client,
+            server: self.server,
+            sni: self.sni.map(own),
+            is_nameless: self.is_nameless,
+            sensor: self.sensor.map(own),
+            id: self.id.map(own),
+            flow: self.flow,
+            count: self.count,
+            last: self.last,
+            route: self.route,
+            ja3: self.ja3.map(own),
+            ja3_string: self.ja3_string.map(own),
+            ja4: self.ja4.map(own),
+            volume: self.volume,
+            is_open: self.is_open,
+            is_decoy: self.is_decoy,
+            verdict: self.verdict,
+            handshake: self.handshake.map(own),
+            evidence: self.evidence.into_owned(),
         }
     }
 }
 
-fn own(text: Cow<'_, str>) -> Cow<'static, str> {
-    text.into_owned().into()
+fn own<T: ToOwned + ?Sized>(borrowed: Cow<'_, T>) -> Cow<'static, T> {
+    Cow::Owned(borrowed.into_owned())
 }

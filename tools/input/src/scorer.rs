@@ -1,30 +1,29 @@
 //! A record to its verdict: the sensor's for a whole certificate, else the fields model's.
 
-use crate::{Evidence, Record, join::Earlier};
+use crate::record::{Evidence, Record};
 use leafscore_core::{
-    Basis, ClientHello, Handshake, Hidden, Leaf, Model, Observation, Reason, Target, Verdict,
+    Basis, Hidden, Leaf, Model, Observation, Reason, Verdict,
     features::{Connection, Row, Selection},
     x509::Certificate,
 };
 use leafscore_engine::{
-    Engine,
+    Assessment, Engine, Judgement,
     anomaly::{Point, Space},
 };
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
-/// Judges the records of one run.
+/// Gives records to the engine as observations.
+#[derive(Clone)]
 pub struct Scorer {
     engine: Arc<Engine>,
-    earlier: Earlier,
     /// The features of the anomaly space.
     axes: Selection,
 }
 
 impl Scorer {
-    /// One that has seen no record.
+    /// One for this engine.
     pub fn new(engine: Arc<Engine>) -> Self {
-        let axes = Selection::of(Space::of_certificates().places().iter().copied());
-        Self { engine, earlier: Earlier::default(), axes }
+        Self { engine, axes: Selection::of(Space::of_certificates().places().iter().copied()) }
     }
 
     /// The engine that judges.
@@ -32,43 +31,73 @@ impl Scorer {
         &self.engine
     }
 
-    /// Takes in an [`Event::Tunnel`](crate::Event::Tunnel).
-    pub fn add_tunnel(&mut self, flow: u64, target: Option<Target>) {
-        self.earlier.add_tunnel(flow, target);
+    /// The verdict on a record by itself: ours, or the logged one if that was better informed.
+    pub fn score(&self, record: &Record<'_>) -> Verdict {
+        observe(record, |seen| self.alone(record, seen, Engine::score))
     }
 
-    /// Gives a connection the certificate and the tunnel that earlier records told of.
-    pub fn join(&mut self, record: &mut Record<'_>) {
-        self.earlier.join(record);
+    /// The same with what is remembered of its server. Nothing is learned.
+    pub(crate) fn preview(&self, record: &Record<'_>) -> Verdict {
+        observe(record, |seen| self.alone(record, seen, Engine::preview))
     }
 
-    /// The verdict on a record: ours, or the logged one if that was better informed. Give each
-    /// record once, in order, since a bad server is remembered.
-    pub fn score(&mut self, record: &Record<'_>) -> Verdict {
-        let (handshake, mut hash) = (handshake(record), [0; 32]);
-        let logged = record.verdict.as_deref();
-        let logged_hash = logged.and_then(|logged| Some(&logged.certificate.as_ref()?[..]));
-        let fingerprint = record.id.as_deref().and_then(|id| decode_hash(id, &mut hash)).or(logged_hash);
-        let seen = Observation { fingerprint, ..observe(record, &handshake) };
-        let is_one_connection = record.count == 1 && record.last.is_none() && record.server.is_some();
-        match logged {
+    /// The part of judging a captured connection that needs no order.
+    pub(crate) fn assess(&self, record: &Record<'_>) -> Assessment {
+        observe(record, |seen| self.engine.assess(seen))
+    }
+
+    /// Give each record once, in order, since the engine learns from connections.
+    pub fn judge(&self, record: &Record<'_>, assessment: Option<Assessment>) -> Judgement {
+        let engine = &self.engine;
+        observe(record, |seen| {
+            if let Some(assessment) = assessment {
+                return engine.conclude(assessment, seen);
+            }
+            if !record.is_one_connection() {
+                let verdict = self.alone(record, seen, Engine::score);
+                return Judgement { verdict, is_news: false, is_outside: engine.setting(seen).is_outside };
+            }
             // Our verdict from less must not be remembered for the server.
-            Some(logged) if self.is_better_informed(logged, record) => {
-                let by_sha1 = Observation { fingerprint: logged_hash, ..seen };
-                let other_hash =
-                    (logged_hash.is_some() && logged_hash != seen.fingerprint).then_some(&by_sha1);
-                other_hash
-                    .into_iter()
-                    .chain([&seen])
-                    .map(|seen| self.engine.score(seen))
-                    .fold(logged.clone(), with_lists)
+            if let Some(kept) = self.logged_if_better(record, seen) {
+                return engine.conclude(Assessment::of(kept), seen);
             }
-            _ if record.handshake.is_some() => self.engine.judge(&seen).verdict,
-            _ if is_one_connection => {
-                with_logged(self.engine.conclude(self.engine.assess_logged(&seen), &seen).verdict, logged)
-            }
-            _ => with_logged(self.engine.score(&seen), logged),
-        }
+            let mut judgement = engine.conclude(engine.assess_logged(seen), seen);
+            add_logged(&mut judgement.verdict, record);
+            judgement
+        })
+    }
+
+    /// Whether the record's chain leads to a public root, and covers the name that was asked for.
+    pub fn vouches_for_name(&self, record: &Record<'_>) -> bool {
+        record.sni.as_deref().is_some_and(|name| observe(record, |seen| self.engine.vouches_for(seen, name)))
+    }
+
+    fn alone(
+        &self,
+        record: &Record<'_>,
+        seen: &Observation<'_>,
+        score: fn(&Engine, &Observation<'_>) -> Verdict,
+    ) -> Verdict {
+        self.logged_if_better(record, seen).unwrap_or_else(|| {
+            let mut ours = score(&self.engine, seen);
+            add_logged(&mut ours, record);
+            ours
+        })
+    }
+
+    /// The logged verdict under our lists, if it rests on more than the record shows.
+    fn logged_if_better(&self, record: &Record<'_>, seen: &Observation<'_>) -> Option<Verdict> {
+        let logged = record.verdict.as_deref().filter(|logged| self.is_better_informed(logged, record))?;
+        let by_sha1 = Observation { fingerprint: logged.certificate.as_ref().map(|hash| &hash[..]), ..*seen };
+        let other_hash =
+            by_sha1.fingerprint.is_some_and(|hash| Some(hash) != seen.fingerprint).then_some(&by_sha1);
+        Some(
+            other_hash
+                .into_iter()
+                .chain([seen])
+                .map(|seen| self.engine.score(seen))
+                .fold(logged.clone(), with_lists),
+        )
     }
 
     /// With the same evidence, ours counts only if another model or the site's networks are at hand.
@@ -103,12 +132,11 @@ impl Scorer {
             }
             _ => return None,
         };
-        let handshake = &handshake(record);
-        let setting = self.engine.setting(&observe(record, handshake));
-        Some(leaf.row_with(
-            &Connection { leaf: Some(&leaf), handshake, time: record.seconds(), setting },
-            selection,
-        ))
+        Some(observe(record, |seen| {
+            let Observation { handshake, time, .. } = *seen;
+            let setting = self.engine.setting(seen);
+            leaf.row_with(&Connection { leaf: Some(&leaf), handshake, time, setting }, selection)
+        }))
     }
 
     /// Where its certificate lies in the anomaly space.
@@ -142,23 +170,17 @@ fn with_lists(mut logged: Verdict, ours: Verdict) -> Verdict {
     Verdict { allowed: ours.allowed.or(logged.allowed), ..logged }
 }
 
-/// Our verdict, with what only the sensor could know.
-fn with_logged(mut ours: Verdict, logged: Option<&Verdict>) -> Verdict {
-    let Some(logged) = logged else { return ours };
-    if ours.basis != Some(Basis::List) {
-        ours.allowed = ours.allowed.or_else(|| logged.allowed.clone());
+/// Adds to our verdict what only the sensor could know.
+fn add_logged(ours: &mut Verdict, record: &Record<'_>) {
+    let Some(logged) = &record.verdict else { return };
+    if ours.basis != Some(Basis::List) && ours.allowed.is_none() {
+        ours.allowed.clone_from(&logged.allowed);
     }
     if ours.score.is_none() && ours.reasons.is_empty() {
-        ours.reasons = logged.reasons.clone();
+        ours.reasons.clone_from(&logged.reasons);
     }
-    let Verdict { anomaly, certificate_bytes, certificate_key, .. } = *logged;
-    Verdict {
-        anomaly,
-        anomaly_reasons: logged.anomaly_reasons.clone(),
-        certificate_bytes,
-        certificate_key,
-        ..ours
-    }
+    (ours.anomaly, ours.anomaly_reasons) = (logged.anomaly, logged.anomaly_reasons.clone());
+    (ours.certificate_bytes, ours.certificate_key) = (logged.certificate_bytes, logged.certificate_key);
 }
 
 /// A hash in hex, perhaps with colons. Zeek's file IDs are none.
@@ -175,26 +197,18 @@ fn decode_hash<'b>(id: &str, buffer: &'b mut [u8; 32]) -> Option<&'b [u8]> {
     const_hex::decode_to_slice(digits, hash).ok().map(|()| &*hash)
 }
 
-fn observe<'a>(record: &'a Record<'_>, handshake: &'a Handshake) -> Observation<'a> {
-    Observation {
+/// The one place where a record becomes an observation.
+fn observe<T>(record: &Record<'_>, look: impl FnOnce(&Observation<'_>) -> T) -> T {
+    let (handshake, mut hash) = (record.handshake(), [0; 32]);
+    let logged_hash = record.verdict.as_ref().and_then(|logged| Some(&logged.certificate.as_ref()?[..]));
+    look(&Observation {
         printed: if let Evidence::Fields(printed) = &record.evidence { Some(printed) } else { None },
+        fingerprint: record.id.as_deref().and_then(|id| decode_hash(id, &mut hash)).or(logged_hash),
         time: record.seconds(),
         client: record.client.map(|client| client.ip()),
         server: record.server,
-        ..Observation::of(handshake)
-    }
-}
-
-fn handshake<'r>(record: &'r Record<'_>) -> Cow<'r, Handshake> {
-    if let Some(captured) = &record.handshake {
-        return Cow::Borrowed(captured);
-    }
-    let sni = record.sni.as_ref().map(|sni| sni.as_bytes().to_vec());
-    let client = (sni.is_some() || record.is_nameless).then(|| ClientHello { sni, ..ClientHello::default() });
-    let (chain, hidden) = match &record.evidence {
-        Evidence::Whole(chain) => (chain.clone(), None),
-        Evidence::Hidden(why) => (Default::default(), Some(*why)),
-        _ => (Default::default(), Some(Hidden::Incomplete)),
-    };
-    Cow::Owned(Handshake { client, chain, hidden, route: record.route.clone(), ..Handshake::default() })
+        ja3_hash: record.ja3.as_deref(),
+        ja4: record.ja4.as_deref(),
+        ..Observation::of(&handshake)
+    })
 }

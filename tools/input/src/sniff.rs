@@ -1,9 +1,9 @@
 //! Tells an input's kind from its start.
 
-use crate::capture::{decompress, is_capture};
 use crate::{
-    ReadError,
+    capture::{decompress, is_capture},
     log::{Layout, Lines, Table},
+    problem::ReadError,
 };
 use std::{
     fs::File,
@@ -58,7 +58,12 @@ pub fn open<'a>(input: impl Read + Send + 'a) -> Result<(Content, Input<'a>), Re
 pub fn lists_certificates(path: &Path) -> bool {
     let mut start = Vec::new();
     _ = File::open(path).and_then(decompress).and_then(|file| file.take(4096).read_to_end(&mut start));
-    start.starts_with(SQLITE) || memchr::memmem::find(&start, b"not_valid_before").is_some()
+    memchr::memmem::find(&start, b"not_valid_before").is_some()
+}
+
+pub fn is_database(path: &Path) -> bool {
+    let mut start = [0; SQLITE.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == SQLITE
 }
 
 /// The first bytes, and whether they are all. It waits for no more than it needs, so that a

@@ -1,7 +1,9 @@
 //! Times as logs and spreadsheets write them.
 
-use crate::Problem;
-use crate::capture::{Micros, SECOND};
+use crate::{
+    capture::{Micros, SECOND},
+    problem::Problem,
+};
 use jiff::{
     SignedDuration,
     civil::{DateTime, date},

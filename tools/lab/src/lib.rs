@@ -10,6 +10,7 @@ mod feature_sets;
 mod fit;
 mod lexicon;
 pub mod logged;
+pub mod methods;
 pub mod shapes;
 mod targets;
 mod thresholds;

@@ -1,6 +1,10 @@
 //! One handshake, broken off at the server's certificate.
 
-use crate::{SocksError, socks, stream::Stream};
+use crate::{
+    error::{FetchError, SocksError},
+    socks,
+    stream::Stream,
+};
 use leafscore_core::{Chain, ClientHello, Handshake, Hidden, Route, Target, Transport};
 use leafscore_wire::{Reader, Side};
 use rustls::{
@@ -40,39 +44,6 @@ pub struct Answer {
     pub error: Option<FetchError>,
     /// The length of the OCSP response that came with it.
     staple: usize,
-}
-
-/// Why a probe got no certificate.
-#[derive(Debug, thiserror::Error)]
-pub enum FetchError {
-    /// TLS has no place for such an SNI.
-    #[error("{0:?} is not a name that TLS can ask for")]
-    Name(String),
-    /// The deadline passed.
-    #[error("no certificate came before the time-out")]
-    TimedOut,
-    /// The other end hung up.
-    #[error("the connection was closed before a certificate came")]
-    Closed,
-    /// Resolving, connecting or reading failed.
-    #[error(transparent)]
-    Network(io::Error),
-    /// The proxy failed.
-    #[error(transparent)]
-    Proxy(#[from] SocksError),
-    /// The server sent an alert, or no TLS.
-    #[error("the handshake failed: {0}")]
-    Tls(#[from] rustls::Error),
-}
-
-impl From<io::Error> for FetchError {
-    fn from(error: io::Error) -> Self {
-        match error.kind() {
-            io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock => Self::TimedOut,
-            io::ErrorKind::UnexpectedEof => Self::Closed,
-            _ => Self::Network(error),
-        }
-    }
 }
 
 /// Connects once, sends no application data, and ends the handshake with an alert as soon as the

@@ -4,12 +4,13 @@
 #![forbid(unsafe_code)]
 
 pub mod blocklist;
+mod error;
 mod fetch;
 pub mod guard;
 mod socks;
 mod stream;
 mod tried;
 
-pub use fetch::{Answer, FetchError, Request, fetch};
-pub use socks::SocksError;
+pub use error::{FetchError, SocksError};
+pub use fetch::{Answer, Request, fetch};
 pub use tried::{Tried, TriedError};

@@ -1,39 +1,16 @@
 //! The client's side of SOCKS 5 (RFC 1928), without authentication.
 
-use crate::FetchError;
+use crate::error::{FetchError, SocksError};
 use leafscore_core::{Target, TargetHost};
 use std::{
     io::{self, Read, Write},
     net::IpAddr,
 };
 
-/// Why a proxy made no connection.
-#[derive(Debug, thiserror::Error)]
-pub enum SocksError {
-    /// It could not be reached itself.
-    #[error("cannot reach the proxy: {0}")]
-    Unreachable(io::Error),
-    /// Its answer was of another protocol.
-    #[error("the proxy does not speak SOCKS 5")]
-    NotSocks,
-    /// It takes no client without credentials.
-    #[error("the proxy wants a login, which probe cannot give")]
-    WantsLogin,
-    /// With the code of its reply.
-    #[error("the proxy did not connect: {}", match .0 {
-        2 => "its rules forbid it",
-        3 | 4 => "the server is unreachable",
-        5 => "the server refused",
-        6 => "it timed out",
-        _ => "it failed",
-    })]
-    Refused(u8),
-}
-
 /// A name goes to the proxy unresolved, so that no query gives the prober away.
 pub fn connect(proxy: &mut (impl Read + Write), target: &Target) -> Result<(), FetchError> {
-    proxy.write_all(&[5, 1, 0])?;
-    match read(proxy, 2)?[..] {
+    let greeting = proxy.write_all(&[5, 1, 0]).and_then(|()| read(proxy, 2));
+    match greeting.map_err(SocksError::Unreachable)?[..] {
         [5, 0] => {}
         [5, _] => return Err(SocksError::WantsLogin.into()),
         _ => return Err(SocksError::NotSocks.into()),

@@ -2,11 +2,12 @@
 //!
 //! The file's first line names its version. Each further line has a Unix time and a server.
 
+use crate::{Answer, FetchError};
 use leafscore_core::DAY;
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     fs::{self, File},
-    io::{self, Write},
+    io,
     net::SocketAddr,
     path::PathBuf,
 };
@@ -34,41 +35,61 @@ pub enum TriedError {
 /// Gives each server one try a day, across runs and among processes that share the file.
 pub struct Tried {
     path: PathBuf,
-    times: HashMap<SocketAddr, i64>,
+    times: BTreeMap<SocketAddr, i64>,
     is_dry_run: bool,
 }
 
 impl Tried {
     /// In a dry run the file is read, and never written.
     pub fn open(path: PathBuf, is_dry_run: bool) -> Result<Self, TriedError> {
-        let mut tried = Self { path, times: HashMap::new(), is_dry_run };
+        let mut tried = Self { path, times: BTreeMap::new(), is_dry_run };
         tried.load()?;
         Ok(tried)
     }
 
-    /// Whether the server may be tried now. If so, the try is on disk before this returns.
-    pub fn claim(&mut self, server: SocketAddr, now: i64) -> Result<bool, TriedError> {
+    /// Makes the probe unless the server has had its try. The try is on disk before the probe
+    /// begins, and is given back if the proxy never asked the server.
+    pub fn attempt(
+        &mut self,
+        server: SocketAddr,
+        now: i64,
+        probe: impl FnOnce() -> Answer,
+    ) -> Result<Option<Answer>, TriedError> {
+        let answer = self.claim(server, now)?.then(probe);
+        if answer.as_ref().and_then(|answer| answer.error.as_ref()).is_some_and(FetchError::is_the_proxys) {
+            self.change(|times| times.remove(&server).is_some())?;
+        }
+        Ok(answer)
+    }
+
+    fn claim(&mut self, server: SocketAddr, now: i64) -> Result<bool, TriedError> {
         // A time in the future counts too: the clock may have been set back.
         let is_recent = |time: &i64| now.abs_diff(*time) < DAY as u64;
         if self.times.get(&server).is_some_and(is_recent) {
             return Ok(false);
         }
-        let lock = if self.is_dry_run { None } else { Some(self.lock()?) };
-        if lock.is_some() {
-            self.load()?;
+        self.change(|times| {
+            times.retain(|_, time| is_recent(time));
+            !times.contains_key(&server) && times.insert(server, now).is_none()
+        })
+    }
+
+    /// `edit` gets the times as they are on disk, and says whether to write them back.
+    fn change(
+        &mut self,
+        edit: impl FnOnce(&mut BTreeMap<SocketAddr, i64>) -> bool,
+    ) -> Result<bool, TriedError> {
+        if self.is_dry_run {
+            return Ok(edit(&mut self.times));
         }
-        self.times.retain(|_, time| is_recent(time));
-        if self.times.contains_key(&server) {
+        let _lock = self.lock()?;
+        self.load()?;
+        if !edit(&mut self.times) {
             return Ok(false);
         }
-        self.times.insert(server, now);
-        if lock.is_some() {
-            let mut text = Vec::new();
-            writeln!(text, "{HEADING}{VERSION}")?;
-            self.times.iter().try_for_each(|(server, time)| writeln!(text, "{time} {server}"))?;
-            leafscore_engine::files::write(&self.path, &text)
-                .map_err(|problem| io::Error::other(problem.message))?;
-        }
+        let lines: String = self.times.iter().map(|(server, time)| format!("{time} {server}\n")).collect();
+        leafscore_engine::files::write(&self.path, format!("{HEADING}{VERSION}\n{lines}").as_bytes())
+            .map_err(|problem| io::Error::other(problem.message))?;
         Ok(true)
     }
 
@@ -120,6 +141,23 @@ mod tests {
         }
         let file = fs::read_to_string(folder.path().join("new/probes")).unwrap();
         assert_eq!(file, "leafscore probes 1\n87400 203.0.113.7:443\n");
+    }
+
+    #[test]
+    fn a_dead_proxy_uses_up_no_try() {
+        let [server, proxy] = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        let addresses = [&server, &proxy].map(|listener| listener.local_addr().unwrap());
+        let [target, through] = addresses.map(leafscore_core::Target::from);
+        std::thread::spawn(move || proxy.incoming().take(2).for_each(drop));
+        let folder = tempfile::tempdir().unwrap();
+        let attempt = |proxy, milliseconds| {
+            let timeout = std::time::Duration::from_millis(milliseconds);
+            let probe = || crate::fetch(&crate::Request { target: &target, sni: None, proxy, timeout });
+            let mut tried = Tried::open(folder.path().join("probes"), false).unwrap();
+            tried.attempt(addresses[0], 1000, probe).unwrap().is_some()
+        };
+        assert!(attempt(Some(&through), 5000) && attempt(Some(&through), 5000));
+        assert!(attempt(None, 50) && !attempt(None, 50));
     }
 
     #[test]

@@ -1,14 +1,19 @@
 //! Writing a database. The lock is held only while entries that are at hand are written, never
 //! while more are awaited, so any number of collectors can take turns.
 
-use super::{APPLICATION_ID, Entry, Error, Kept, Result, VERSION, certificates::Known, short_hash, version};
-use crate::triage::standing;
-use ahash::AHashMap;
+use super::{
+    certificates::Certificates,
+    entry::Entry,
+    store::{ADD_UP, Store, short_hash},
+};
 use leafscore_core::{Route, Verdict};
-use leafscore_input::{Record, Scorer};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, params, types::FromSql};
+use leafscore_input::{
+    Record, Scorer,
+    database::{self, Result},
+    verdicts::standing,
+};
+use rusqlite::{Connection, ErrorCode, params};
 use std::{
-    net::SocketAddr,
     path::Path,
     sync::{
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -27,17 +32,12 @@ const TURN: Duration = Duration::from_millis(2);
 const QUIET: Duration = Duration::from_millis(500);
 
 const SIGHTING: &str = "(certificate, server, name, sensor, tunnelled) = (?1, ?2, ?3, ?4, ?5)";
-pub(super) const ADD_UP: &str = "count = count + excluded.count,
-    first = coalesce(min(first, excluded.first), first, excluded.first),
-    last = coalesce(max(last, excluded.last), last, excluded.last)";
 
 /// A database that is open for writing.
 pub struct Collector {
-    pub(super) connection: Connection,
+    store: Store,
     /// Judges a record again where the database knows its certificate better.
-    pub(super) scorer: Scorer,
-    /// By a record's certificate and server. Other collectors write too, so it lasts one transaction.
-    pub(super) known: AHashMap<(String, Option<SocketAddr>), Known>,
+    scorer: Scorer,
 }
 
 /// The records that a collector was given.
@@ -71,28 +71,13 @@ impl Collector {
             true
         }))?;
         connection.execute_batch("PRAGMA cache_size = -65536; BEGIN IMMEDIATE")?;
-        if connection.query_one("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))? {
-            connection.execute_batch(include_str!("1.sql"))?;
-            connection.execute_batch(&format!(
-                "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1"
-            ))?;
+        let collector = Self { store: Store(connection), scorer };
+        if database::make_or_upgrade(&collector.store.0)? {
+            Certificates::new(&collector.store, &collector.scorer).identify_all()?;
         }
-        let is_old = version(&connection)? == 1;
-        if is_old {
-            connection.execute_batch(include_str!("2.sql"))?;
-            connection.execute_batch(&format!(
-                "ALTER TABLE counted ADD contact INTEGER; ALTER TABLE counted ADD time INTEGER;
-                 ALTER TABLE counted ADD count INTEGER; PRAGMA user_version = {VERSION}"
-            ))?;
-        }
-        connection.execute_batch(include_str!("stored.sql"))?;
-        let mut collector = Self { connection, scorer, known: AHashMap::new() };
-        if is_old {
-            collector.identify_all()?;
-        }
-        collector.connection.execute_batch("COMMIT")?;
+        collector.store.0.execute_batch("COMMIT")?;
         // Of two that change the mode at once, SQLite turns one away without asking the handler.
-        while let Err(error) = collector.connection.execute_batch("PRAGMA main.journal_mode = WAL") {
+        while let Err(error) = collector.store.0.execute_batch("PRAGMA main.journal_mode = WAL") {
             if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) {
                 return Err(error.into());
             }
@@ -102,7 +87,7 @@ impl Collector {
     }
 
     /// Keeps entries until their sender is gone or, once `stop` is set, until it falls quiet.
-    pub fn keep(&mut self, entries: &Receiver<Entry>, stop: &AtomicBool) -> Result<Tally> {
+    pub fn keep(&self, entries: &Receiver<Entry>, stop: &AtomicBool) -> Result<Tally> {
         let mut tally = Tally::default();
         loop {
             let was_stopped = stop.load(Relaxed);
@@ -116,44 +101,40 @@ impl Collector {
                 entries.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok()
             });
             let batch: Vec<Entry> = [first].into_iter().chain(more).take(MOST_IN_A_TRANSACTION).collect();
-            self.in_transaction(|collector| {
-                batch.into_iter().try_for_each(|entry| collector.add(entry, &mut tally))
+            self.in_transaction(|certificates| {
+                batch.into_iter().try_for_each(|entry| self.add(entry, certificates, &mut tally))
             })?;
             sleep(5 * TURN);
         }
     }
 
     /// Judges all that is stored again, in one transaction.
-    pub fn rescore(&mut self) -> Result<()> {
-        self.in_transaction(|collector| {
-            let ids: Vec<String> = collector.all("SELECT DISTINCT certificate FROM sightings", [])?;
-            ids.iter().try_for_each(|id| collector.judge_again(id))
-        })
+    pub fn rescore(&self) -> Result<()> {
+        self.in_transaction(|certificates| certificates.rescore())
     }
 
     /// How many certificates there are.
     pub fn certificates(&self) -> Result<u64> {
-        Ok(self.one("SELECT count(*) FROM certificates", [])?.unwrap_or(0))
+        Ok(self.store.one("SELECT count(*) FROM certificates", [])?.unwrap_or(0))
     }
 
-    fn in_transaction(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        self.known.clear();
-        self.connection.execute_batch("BEGIN IMMEDIATE")?;
-        work(self)?;
-        Ok(self.connection.execute_batch("COMMIT")?)
+    fn in_transaction(&self, work: impl FnOnce(&mut Certificates<'_>) -> Result<()>) -> Result<()> {
+        self.store.0.execute_batch("BEGIN IMMEDIATE")?;
+        work(&mut Certificates::new(&self.store, &self.scorer))?;
+        Ok(self.store.0.execute_batch("COMMIT")?)
     }
 
-    fn add(&mut self, Entry(kept): Entry, tally: &mut Tally) -> Result<()> {
-        let is_new = match kept {
-            Kept::Counted(identity) => {
-                return self.run("INSERT OR IGNORE INTO counted (record) VALUES (?)", [identity]);
+    fn add(&self, entry: Entry, certificates: &mut Certificates<'_>, tally: &mut Tally) -> Result<()> {
+        let is_new = match entry {
+            Entry::Counted(identity) => {
+                return self.store.run("INSERT OR IGNORE INTO counted (record) VALUES (?)", [identity]);
             }
-            Kept::Sum(record, verdict) => {
-                let (id, _) = self.keep_certificate(&record, verdict)?;
+            Entry::Sum(record, verdict) => {
+                let (id, _) = certificates.keep(&record, verdict)?;
                 self.add_sum(&Sighting::of(&id, &record), &record)?
             }
-            Kept::Record(identity, record, verdict) => {
-                let (id, verdict) = self.keep_certificate(&record, verdict)?;
+            Entry::Record(identity, record, verdict) => {
+                let (id, verdict) = certificates.keep(&record, verdict)?;
                 self.add_record(identity, &Sighting::of(&id, &record), &record, &verdict)?
             }
         };
@@ -170,14 +151,16 @@ impl Collector {
         verdict: &Verdict,
     ) -> Result<bool> {
         let counted: Option<Option<i64>> =
-            self.one("SELECT contact FROM counted WHERE record = ?", [identity])?;
+            self.store.one("SELECT contact FROM counted WHERE record = ?", [identity])?;
         if counted.is_none() {
             self.add_sighting(key, record, record.count)?;
         }
         if counted.flatten().is_none() {
-            let contact = (record.count > 0).then(|| self.add_contact(key, record, verdict)).transpose()?;
+            let contact = (record.count > 0 || record.is_probe())
+                .then(|| self.add_contact(key, record, verdict))
+                .transpose()?;
             let values = params![identity, contact, record.time, record.count];
-            self.run("INSERT OR REPLACE INTO counted VALUES (?, ?, ?, ?)", values)?;
+            self.store.run("INSERT OR REPLACE INTO counted VALUES (?, ?, ?, ?)", values)?;
         }
         Ok(counted.is_none())
     }
@@ -187,8 +170,8 @@ impl Collector {
     fn add_sum(&self, key: &Sighting<'_>, record: &Record<'_>) -> Result<bool> {
         let Sighting(id, server, name, sensor, tunnelled) = key;
         let origin = short_hash((server, name, sensor, tunnelled, record.certificate_id(), record.time))?;
-        let taken = match self.one("SELECT count FROM merged WHERE sighting = ?", [origin])? {
-            None => self.one(
+        let taken = match self.store.one("SELECT count FROM merged WHERE sighting = ?", [origin])? {
+            None => self.store.one(
                 &format!("SELECT count FROM sightings WHERE {SIGHTING} AND first IS ?6"),
                 params![id, server, name, sensor, tunnelled, record.time],
             )?,
@@ -196,7 +179,7 @@ impl Collector {
         };
         let more = record.count.saturating_sub(taken.unwrap_or(0));
         self.add_sighting(key, record, more)?;
-        self.run(
+        self.store.run(
             "INSERT OR REPLACE INTO merged VALUES (?, ?)",
             params![origin, record.count.max(taken.unwrap_or(0))],
         )?;
@@ -205,7 +188,7 @@ impl Collector {
 
     fn add_sighting(&self, key: &Sighting<'_>, record: &Record<'_>, count: u64) -> Result<()> {
         let Sighting(id, server, name, sensor, tunnelled) = key;
-        self.run(
+        self.store.run(
             &format!(
                 "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET {ADD_UP}"
             ),
@@ -215,10 +198,11 @@ impl Collector {
 
     fn add_contact(&self, key: &Sighting<'_>, record: &Record<'_>, verdict: &Verdict) -> Result<i64> {
         let (Sighting(id, server, name, sensor, tunnelled), word) = (key, standing(verdict));
-        let client = record.client.map(|client| client.ip().to_string()).unwrap_or_default();
+        let client = record.client.filter(|_| !record.is_probe());
+        let client = client.map(|client| client.ip().to_string()).unwrap_or_default();
         let target =
             if let Route::Tunnel(Some(target)) = &record.route { target.to_string() } else { String::new() };
-        let contact: Option<i64> = self.one(
+        let contact: Option<i64> = self.store.one(
             &format!(
                 "SELECT id FROM contacts WHERE {SIGHTING} AND (client, target, standing) = (?6, ?7, ?8)"
             ),
@@ -226,7 +210,7 @@ impl Collector {
         )?;
         let logged = record.verdict.as_deref().map(serde_json::to_string).transpose()?;
         let Record { is_nameless, ja3, ja4, time, count, .. } = record;
-        self.run(
+        self.store.run(
             &format!(
                 "INSERT INTO contacts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
                  ON CONFLICT (id) DO UPDATE SET {ADD_UP}, nameless = max(nameless, excluded.nameless),
@@ -239,31 +223,15 @@ impl Collector {
                 time, record.last.or(*time), count, verdict.score, serde_json::to_string(verdict)?, logged
             ],
         )?;
-        Ok(contact.unwrap_or(self.connection.last_insert_rowid()))
-    }
-
-    pub(super) fn run(&self, sql: &str, values: impl Params) -> Result<()> {
-        Ok(self.connection.prepare_cached(sql)?.execute(values).map(drop)?)
-    }
-
-    pub(super) fn one<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<Option<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(values, |row| row.get(0)).optional()?)
-    }
-
-    pub(super) fn all<T: FromSql>(&self, sql: &str, values: impl Params) -> Result<Vec<T>> {
-        self.connection
-            .prepare_cached(sql)?
-            .query_map(values, |row| row.get(0))?
-            .map(|value| value.map_err(Error::from))
-            .collect()
+        Ok(contact.unwrap_or(self.store.0.last_insert_rowid()))
     }
 }
 
 impl Drop for Collector {
     /// The last to leave puts the file at rest. If that fails, it is whole all the same.
     fn drop(&mut self) {
-        _ = self.connection.execute_batch("ROLLBACK");
-        _ = self.connection.busy_timeout(GATHERING);
-        _ = self.connection.execute_batch("PRAGMA wal_checkpoint; PRAGMA main.journal_mode = DELETE");
+        _ = self.store.0.execute_batch("ROLLBACK");
+        _ = self.store.0.busy_timeout(GATHERING);
+        _ = self.store.0.execute_batch("PRAGMA wal_checkpoint; PRAGMA main.journal_mode = DELETE");
     }
 }

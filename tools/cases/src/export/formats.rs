@@ -1,13 +1,27 @@
 //! Indicators as the lines and objects that other tools read.
 
-use super::{Indicators, Value, address, distinct, plain_sni};
-use crate::{format_time, triage::Server};
+use super::{Indicators, Value, distinct};
+use crate::{time, triage::Server};
 use ahash::AHashSet;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use leafscore_core::Level;
-use leafscore_input::capture::Micros;
+use leafscore_core::{DAY, Level};
+use leafscore_input::capture::{Micros, SECOND};
 use serde_json::json;
 use sha2::{Digest, Sha256};
+
+/// An address passes to another owner in time.
+const DAYS_LISTED: i64 = 30;
+
+/// The time that an export counts from: the servers' last connection, so that it is the same on
+/// each run. Only an input without any time gets today's date.
+fn latest<'c>(servers: impl IntoIterator<Item = &'c Server>) -> Micros {
+    let today = || jiff::Timestamp::now().as_second() / DAY * DAY * SECOND;
+    servers.into_iter().filter_map(|server| server.span().last).max().unwrap_or_else(today)
+}
+
+fn expiry(server: &Server) -> Micros {
+    latest([server]).saturating_add(DAYS_LISTED * DAY * SECOND)
+}
 
 /// A family may come from a list or a log, and must stay one plain word or phrase in every format.
 fn family(server: &Server) -> Option<String> {
@@ -25,24 +39,25 @@ fn description(server: &Server) -> String {
     format!("{}{score}{family}{place}", verdict.level().code())
 }
 
-/// For the `blocklist` setting. An address that is shared is listed with its name.
+/// For the `blocklist` setting. Comments have lines of their own, so that terms can be added to an entry.
 pub fn blocklist(all: &[Indicators<'_>]) -> String {
     let (mut text, mut seen) = (String::new(), AHashSet::new());
-    for Indicators { server, values, .. } in all {
-        let has = |kind: &str| values.iter().any(|value| value.parts().0 == kind);
-        let place = server.target.as_ref().and_then(|target| match address(server) {
-            None => has("name").then(|| format!("host {target}")),
-            Some(_) if has("address") => Some(target.to_string()),
-            Some(_) => plain_sni(server).filter(|_| has("name")).map(|name| format!("{target} sni={name}")),
-        });
-        let hashes = values.iter().filter_map(|value| match value {
-            Value::Sha1(hash) | Value::Sha256(hash) => Some(hash.clone()),
-            _ => None,
-        });
+    for Indicators { server, values, entry, .. } in all {
         let quoted = |family: String| if family.contains(' ') { format!("\"{family}\"") } else { family };
         let family = family(server).map(|family| format!(" family={}", quoted(family))).unwrap_or_default();
-        for anchor in place.into_iter().chain(hashes).filter(|anchor| seen.insert(anchor.clone())) {
-            text += &format!("{anchor}{family} # {}\n", description(server));
+        let expires =
+            server.ip().and_then(|_| time::format(expiry(server), " expires=%F")).unwrap_or_default();
+        let place = entry.as_ref().filter(|&entry| seen.insert(entry.clone()));
+        let place = place.map(|entry| format!("{entry}{family}{expires}"));
+        let hashes = values.iter().filter_map(|value| match value {
+            Value::Sha1(hash) | Value::Sha256(hash) if seen.insert(hash.clone()) => {
+                Some(format!("{hash}{family}"))
+            }
+            _ => None,
+        });
+        let lines: String = place.into_iter().chain(hashes).map(|line| line + "\n").collect();
+        if !lines.is_empty() {
+            text += &format!("# {}\n{lines}", description(server));
         }
     }
     text
@@ -78,9 +93,10 @@ pub fn suricata_dataset(all: &[Indicators<'_>], kind: &str) -> String {
     distinct(all).filter(|(value, _)| value.parts().0 == kind).map(line).collect()
 }
 
-/// A STIX 2.1 bundle with an indicator for each value, made at the time `now`.
-pub fn stix(all: &[Indicators<'_>], now: Micros) -> serde_json::Value {
-    let time = |time: Micros| format_time(time, "%FT%T%.3fZ");
+/// A STIX 2.1 bundle with an indicator for each value.
+pub fn stix(all: &[Indicators<'_>]) -> serde_json::Value {
+    let now = latest(all.iter().map(|one| one.server));
+    let time = |time: Micros| time::format(time, "%FT%T%.3fZ");
     let indicator = |(value, server): (&Value, &Server)| {
         let path = match value {
             Value::Address(address) if address.is_ipv4() => "ipv4-addr:value",
@@ -99,6 +115,9 @@ pub fn stix(all: &[Indicators<'_>], now: Micros) -> serde_json::Value {
             "indicator_types": [if is_malicious { "malicious-activity" } else { "anomalous-activity" }],
             "pattern_type": "stix", "pattern": format!("[{path} = '{text}']"),
         });
+        if matches!(value, Value::Address(_)) {
+            object["valid_until"] = json!(time(expiry(server)));
+        }
         if let Some(family) = family(server) {
             object["labels"] = json!([family]);
         }

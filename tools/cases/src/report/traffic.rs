@@ -1,12 +1,11 @@
 //! The triage as a page. `page.js` describes the blocks and cells that are made here.
 
 use crate::{
-    Error, Inventory, Result, cluster, export, plain_time,
-    triage::{Case, Client, Server, Sign, Span, Timeline, Triage, standing},
+    export, time,
+    triage::{Case, Client, Server, Sign, Span, Timeline},
 };
-use leafscore_core::{Hidden, Verdict};
-use leafscore_engine::HomeNet;
-use leafscore_input::{Record, Scorer};
+use leafscore_core::{Hidden, Level, Verdict};
+use leafscore_input::{Account, verdicts::standing};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -17,58 +16,24 @@ const MOST_LISTED: usize = 200;
 /// In the order in which their bars are stacked.
 const STANDINGS: [&str; 5] = ["malicious", "suspicious", "unscored", "benign", "allowed"];
 
-/// What a report was made from.
-#[derive(Default)]
-pub struct Coverage {
-    /// The names of the inputs.
-    pub inputs: Vec<String>,
-    /// What could not be read.
-    pub problems: Vec<String>,
+/// A report of nothing must not take the place of a good one.
+#[derive(Debug, thiserror::Error)]
+#[error("no report is written, since nothing could be read")]
+pub struct NothingRead;
+
+/// Certificates that are built alike.
+pub struct Cluster {
+    /// What sets them apart, in words.
+    pub shares: Vec<String>,
+    /// Each one's name and score, the most typical first.
+    pub members: Vec<(String, Option<u8>)>,
 }
 
-/// Gathers a page for a command that prints each connection as it goes.
-pub struct Traffic {
-    triage: Triage,
-    inventory: Inventory,
-    coverage: Coverage,
-    home: Option<HomeNet>,
-}
-
-impl Default for Traffic {
-    fn default() -> Self {
-        Self {
-            triage: Triage::detailed(),
-            inventory: Inventory::default(),
-            coverage: Coverage::default(),
-            home: None,
-        }
-    }
-}
-
-impl Traffic {
-    /// Counts a record.
-    pub fn add(&mut self, scorer: &Scorer, record: &Record<'_>, verdict: &Verdict) {
-        self.home.get_or_insert_with(|| scorer.engine().home_net().clone());
-        self.triage.add(record, verdict);
-        self.inventory.add(scorer, record, verdict);
-    }
-
-    /// Says which inputs were read, and what of them could not be.
-    pub fn cover(&mut self, inputs: Vec<String>, problems: Vec<String>) {
-        self.coverage = Coverage { inputs, problems };
-    }
-
-    /// The HTML.
-    pub fn page(self) -> Result<String> {
-        traffic_page(&self.triage.finish(&self.home.unwrap_or_default()), &self.inventory, &self.coverage)
-    }
-}
-
-/// The HTML for a [detailed](Triage::detailed) triage, with its certificates in clusters.
-pub fn traffic_page(case: &Case, inventory: &Inventory, coverage: &Coverage) -> Result<String> {
+/// The HTML for a detailed triage.
+pub fn traffic_page(case: &Case, groups: Vec<Cluster>, coverage: &Account) -> Result<String, NothingRead> {
     let is_empty = case.servers.is_empty() && case.loose.is_empty();
     if is_empty && (coverage.inputs.is_empty() || !coverage.problems.is_empty()) {
-        return Err(Error::NothingRead);
+        return Err(NothingRead);
     }
     let (allowed, servers): (Vec<_>, Vec<_>) = case.servers.iter().partition(|server| server.is_allowed());
     let clients = Client::all_of(servers.iter().copied());
@@ -105,7 +70,7 @@ pub fn traffic_page(case: &Case, inventory: &Inventory, coverage: &Coverage) -> 
         ),
         indicators(case),
         hidden(case),
-        clusters(inventory),
+        clusters(groups),
     ];
     Ok(super::page(&Vec::from_iter(blocks.into_iter().flatten())))
 }
@@ -143,22 +108,26 @@ fn figures(case: &Case, clients: &[Client<'_>]) -> Value {
     ]})
 }
 
-fn facts(case: &Case, coverage: &Coverage) -> Value {
+fn facts(case: &Case, coverage: &Account) -> Value {
     let all = || case.servers.iter().chain(&case.loose);
     let span: Span = all().map(Server::span).sum();
     let models: BTreeSet<&str> = all().map(|server| server.verdict.model.as_str()).collect();
-    let period = span.first.map(|_| format!("{} to {} UTC", plain_time(span.first), plain_time(span.last)));
+    let period = span.first.map(|_| format!("{} to {} UTC", time::plain(span.first), time::plain(span.last)));
     let problems = if coverage.problems.is_empty() {
         json!("nothing")
     } else {
         listed(coverage.problems.iter().cloned())
     };
-    json!({"facts": [
+    let mut block = json!({"facts": [
         ["Inputs", listed(coverage.inputs.iter().cloned())],
         ["Not read", problems],
         ["Period", period.unwrap_or("unknown".into())],
         ["Judged by", format!("leafscore {}, model {}", env!("CARGO_PKG_VERSION"), Vec::from_iter(models).join(" and "))],
-    ]})
+    ]});
+    if let Some(facts) = block["facts"].as_array_mut() {
+        facts.extend(case.advice().map(|advice| json!(["Home network", advice])));
+    }
+    block
 }
 
 fn listed(items: impl ExactSizeIterator<Item = String>) -> Value {
@@ -209,8 +178,8 @@ fn client_row(client: &Client<'_>) -> Value {
         server_cell(worst),
         client.flagged().count(),
         span.connections,
-        plain_time(span.first),
-        plain_time(span.last),
+        time::plain(span.first),
+        time::plain(span.last),
         why_cell(&Verdict::default(), &client.signs()),
     ])
 }
@@ -242,8 +211,8 @@ fn server_table<'c>(
             server_cell(server),
             server.clients(),
             span.connections,
-            plain_time(span.first),
-            plain_time(span.last),
+            time::plain(span.first),
+            time::plain(span.last),
             why_cell(&server.verdict, &server.signs),
             {"lines": [subject.or(hidden)], "more": details, "style": "prose"},
         ])
@@ -277,7 +246,7 @@ fn timeline(case: &Case) -> Option<Value> {
         }
     }
     let label = |step: i64| {
-        plain_time((timeline.start + step * timeline.unit).checked_mul(leafscore_input::capture::SECOND))
+        time::plain((timeline.start + step * timeline.unit).checked_mul(leafscore_input::capture::SECOND))
     };
     let bars: Vec<_> = counts.iter().zip(0..).map(|(counts, step)| json!([label(step), counts])).collect();
     let (length, unit) = [(86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")]
@@ -301,7 +270,11 @@ fn timeline(case: &Case) -> Option<Value> {
 }
 
 fn indicators(case: &Case) -> Option<Value> {
-    let all = export::indicators(case, Server::is_flagged, false);
+    let all = export::indicators(
+        case,
+        |server| server.is_flagged() && server.verdict.level() == Level::Malicious,
+        &[],
+    );
     let of = |kinds: &[&str]| -> String {
         let values = export::distinct(&all).map(|(value, _)| value.parts());
         values.filter(|(kind, _)| kinds.contains(kind)).map(|(_, text)| text + "\n").collect()
@@ -317,7 +290,7 @@ fn indicators(case: &Case) -> Option<Value> {
     let facts =
         Vec::from_iter((!withheld.is_empty()).then(|| json!(["Left out", listed(withheld.into_iter())])));
     (!texts.is_empty() || !facts.is_empty()).then(|| {
-        json!({"title": "Indicators", "note": "Of the flagged servers, as far as they are safe to block.", "texts": texts, "facts": facts})
+        json!({"title": "Indicators", "note": "Of the malicious servers, as far as they are safe to block.", "texts": texts, "facts": facts})
     })
 }
 
@@ -338,13 +311,12 @@ fn hidden(case: &Case) -> Option<Value> {
     )
 }
 
-fn clusters(inventory: &Inventory) -> Option<Value> {
-    let row = |cluster: cluster::Cluster| {
-        let members = || cluster.members.iter().map(|&place| &inventory.specimens[place]);
-        let named = listed(members().map(|member| format!("{} ({})", member.subject, member.id)));
-        json!([members().len(), members().map(|member| member.verdict.score).max(), {"lines": cluster.shares, "style": "prose"}, named])
+fn clusters(groups: Vec<Cluster>) -> Option<Value> {
+    let row = |Cluster { shares, members }| {
+        let (size, highest) = (members.len(), members.iter().map(|member| member.1).max());
+        json!([size, highest, {"lines": shares, "style": "prose"}, listed(members.into_iter().map(|member| member.0))])
     };
     let note = "Certificates that are built alike, the most typical of each group first.";
-    let rows = cluster::cluster(inventory, None).ok()?.into_iter().map(row);
-    table("Clusters", note, &["Certificates", "Highest score", "What they share", "Members"], 24, rows)
+    let columns = ["Certificates", "Highest score", "What they share", "Members"];
+    table("Clusters", note, &columns, 24, groups.into_iter().map(row))
 }

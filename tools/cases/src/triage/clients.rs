@@ -1,7 +1,8 @@
 //! The triage turned round: a row for each client.
 
-use super::{Contact, Server, Sign, Span, server::timestamp, signs};
+use super::{Contact, Server, Sign, Span, ranking};
 use ahash::AHashMap;
+use leafscore_input::verdicts::standing;
 use serde_json::{Value, json};
 use std::{cmp::Reverse, net::IpAddr};
 
@@ -23,7 +24,7 @@ impl<'c> Client<'c> {
             }
         }
         let rank = |&(server, contact): &(&Server, &Contact)| {
-            signs::rank_of(server, &signs::for_one(server, contact))
+            ranking::rank_of(server, &ranking::for_one(server, contact))
         };
         let mut clients =
             Vec::from_iter(by_address.into_iter().map(|(address, servers)| Self { address, servers }));
@@ -43,7 +44,7 @@ impl<'c> Client<'c> {
 
     /// The signs of that server, with this client's own count and rhythm.
     pub fn signs(&self) -> Vec<Sign> {
-        signs::for_one(self.servers[0].0, self.servers[0].1)
+        ranking::for_one(self.servers[0].0, self.servers[0].1)
     }
 
     /// Its suspicious and malicious servers.
@@ -53,29 +54,26 @@ impl<'c> Client<'c> {
 
     /// Its connections to the flagged servers or, if there are none, to its worst.
     pub fn concern(&self) -> Span {
-        let flagged: Span = self.flagged().map(|pair| pair.1.span).sum();
-        if flagged == Span::default() { self.servers[0].1.span } else { flagged }
+        if self.flagged().next().is_some() { self.flagged_span() } else { self.servers[0].1.span }
+    }
+
+    fn flagged_span(&self) -> Span {
+        self.flagged().map(|pair| pair.1.span).sum()
     }
 
     /// Its line of `triage --by client --format eve`.
     pub fn to_json(&self) -> Value {
-        let dated = |mut object: Value, span: Span| {
-            object["first"] = json!(span.first.and_then(timestamp));
-            object["last"] = json!(span.last.and_then(timestamp));
-            object["connections"] = span.connections.into();
-            object
-        };
         let describe = |&(server, contact): &(&Server, &Contact)| {
-            let verdict = super::standing(&server.verdict);
-            dated(json!({"server": server.place(), "sni": server.sni, "verdict": verdict}), contact.span)
+            let verdict = standing(&server.verdict);
+            contact.span.added_to(json!({"server": server.place(), "sni": server.sni, "verdict": verdict}))
         };
         let line = json!({
             "src_ip": self.address,
             "leafscore": self.worst().verdict,
             "ranked_by": self.signs(),
-            "flagged": dated(json!({"servers": self.flagged().count()}), self.flagged().map(|pair| pair.1.span).sum()),
+            "flagged": self.flagged_span().added_to(json!({"servers": self.flagged().count()})),
             "servers": Value::from_iter(self.servers.iter().map(describe)),
         });
-        dated(line, self.servers.iter().map(|pair| pair.1.span).sum())
+        self.servers.iter().map(|pair| pair.1.span).sum::<Span>().added_to(line)
     }
 }

@@ -1,39 +1,14 @@
 //! One client's connections to one server.
 
-use super::Activity;
-use leafscore_input::Record;
-use leafscore_input::capture::{Micros, SECOND};
+use super::{Activity, Span};
+use leafscore_input::{
+    Record,
+    capture::{SECOND, Volume},
+};
 
 /// Enough to tell a rhythm. Keeping the earliest makes the input's order of no account.
 const KEPT_SECONDS: usize = 48;
 const FEWEST_GAPS: usize = 7;
-
-/// How many connections there were, and when.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span {
-    /// How many.
-    pub connections: u64,
-    /// The earliest one's time, if any had a time.
-    pub first: Option<Micros>,
-    /// The latest one's.
-    pub last: Option<Micros>,
-}
-
-impl Span {
-    fn join(self, other: Self) -> Self {
-        Self {
-            connections: self.connections.saturating_add(other.connections),
-            first: self.first.into_iter().chain(other.first).min(),
-            last: self.last.max(other.last),
-        }
-    }
-}
-
-impl std::iter::Sum for Span {
-    fn sum<I: Iterator<Item = Self>>(spans: I) -> Self {
-        spans.fold(Self::default(), Self::join)
-    }
-}
 
 /// One client's connections to one server.
 #[derive(Default)]
@@ -42,6 +17,8 @@ pub struct Contact {
     pub span: Span,
     /// Only where the triage is detailed.
     pub activity: Option<Box<Activity>>,
+    /// Their bytes together and the longest duration, of those for which the input tells it.
+    pub volume: Option<Volume>,
     /// Whether any of them has a score.
     pub(super) is_judged: bool,
     /// The earliest seconds in which one began, in order.
@@ -58,12 +35,18 @@ impl Contact {
             Some(second) if record.count == 1 => self.note(second),
             _ => self.untimed = self.untimed.saturating_add(record.count),
         }
+        self.carry(record.volume);
         if is_detailed {
             self.activity.get_or_insert_default().add(span);
         }
     }
 
+    pub(super) fn carry(&mut self, more: Option<Volume>) {
+        self.volume = self.volume.into_iter().chain(more).reduce(Volume::join);
+    }
+
     pub(super) fn absorb(&mut self, other: Self) {
+        self.carry(other.volume);
         self.span = self.span.join(other.span);
         self.is_judged |= other.is_judged;
         self.untimed = self.untimed.saturating_add(other.untimed);

@@ -1,10 +1,17 @@
 //! One row of the triage.
 
-use super::{Contact, Key, Name, Place, Sign, Span, gravity, is_flagged};
+use super::{
+    Contact, Sign, Span,
+    key::{Key, Name, Place},
+};
 use ahash::AHashMap;
-use leafscore_core::{Reason, Target, Verdict};
-use leafscore_input::capture::Micros;
-use leafscore_input::{Evidence, Record};
+use leafscore_core::{Basis, Level, Reason, Target, Verdict};
+use leafscore_engine::Judgement;
+use leafscore_input::{
+    Evidence, Hashes, Record, Scorer,
+    capture::{SECOND, Volume},
+    verdicts::{gravity, is_flagged},
+};
 use serde_json::{Value, json};
 use std::{
     cmp::Reverse,
@@ -43,6 +50,12 @@ pub struct Server {
     pub signs: Vec<Sign>,
     /// Whether it is in the home network.
     pub is_inside: bool,
+    /// Whether it is flagged, and showed a chain for its name that leads to a public root.
+    pub has_proven_name: bool,
+    /// The host that made each probe of it.
+    pub(super) probes: Vec<Option<IpAddr>>,
+    /// Whether one was shown another certificate than its clients.
+    pub(super) has_decoy: bool,
 }
 
 /// A certificate that a server showed.
@@ -89,20 +102,45 @@ impl Server {
         }
     }
 
-    pub(super) fn add(&mut self, record: &Record<'_>, verdict: &Verdict, is_detailed: bool) {
-        if self.contacts.is_empty() || gravity(verdict) > gravity(&self.verdict) {
+    pub(super) fn add(
+        &mut self,
+        scorer: &Scorer,
+        record: &Record<'_>,
+        judgement: &Judgement,
+        is_detailed: bool,
+    ) {
+        let (verdict, client) = (&judgement.verdict, record.client.map(|client| client.ip().to_canonical()));
+        if self.is_empty() || gravity(verdict) > gravity(&self.verdict) {
             self.verdict = verdict.clone();
         }
-        let contact =
-            self.contacts.entry(record.client.map(|client| client.ip().to_canonical())).or_default();
+        self.is_inside = judgement.is_outside == Some(false);
+        self.is_nameless |= record.is_nameless;
+        if self.note_certificate(record, verdict).is_some() && is_flagged(verdict) {
+            self.has_proven_name |= scorer.vouches_for_name(record);
+        }
+        if record.is_probe() {
+            self.has_decoy |= record.is_decoy;
+            return self.probes.push(client);
+        }
+        let contact = self.contacts.entry(client).or_default();
         contact.add(record, is_detailed);
         contact.is_judged |= verdict.score.is_some();
-        self.is_nameless |= record.is_nameless;
-        keep(&mut self.ja3, record.ja3.as_deref());
-        keep(&mut self.ja4, record.ja4.as_deref());
-        self.note_certificate(record, verdict);
+        let [ja3, ja4] = record.fingerprints();
+        keep(&mut self.ja3, ja3.as_deref());
+        keep(&mut self.ja4, ja4.as_deref());
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.contacts.is_empty() && self.probes.is_empty()
+    }
+
+    /// A sensor sees the probes too, and they do not make their host a client.
+    pub(super) fn forget_probing_hosts(&mut self) {
+        let probes = |host: &Option<IpAddr>| self.probes.iter().filter(|other| *other == host).count() as u64;
+        self.contacts.retain(|host, contact| host.is_none() || contact.span.connections > probes(host));
+    }
+
+    /// `None` unless the certificate is new here, or has a higher score now.
     fn note_certificate(&mut self, record: &Record<'_>, verdict: &Verdict) -> Option<()> {
         const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(1, 2, 3, 4);
         let key = match &record.evidence {
@@ -118,10 +156,12 @@ impl Server {
         }
         let place = self.certificates.partition_point(|other| other.score >= verdict.score);
         let ([subject, issuer], id) =
-            (place < KEPT).then(|| crate::names(record).zip(record.certificate_id()))??;
-        let crate::Hashes { sha1, sha256 } = crate::Hashes::of(record, verdict);
+            (place < KEPT).then(|| record.names().zip(record.certificate_id()))??;
+        let Hashes { sha1, sha256 } = record.hashes(verdict);
         let is_private = |reason: &Reason| matches!(reason, Reason::HomeMadeOutside | Reason::ForgedIssuer);
-        let is_home_made = subject == issuer || verdict.reasons.iter().any(is_private);
+        // The model finds only attack tools' own certificates malicious, whatever issuer they name.
+        let is_a_tools = verdict.level() == Level::Malicious && verdict.basis != Some(Basis::List);
+        let is_home_made = subject == issuer || is_a_tools || verdict.reasons.iter().any(is_private);
         self.certificates.truncate(KEPT - 1);
         self.certificates.reserve_exact(1);
         self.certificates.insert(
@@ -131,9 +171,9 @@ impl Server {
         Some(())
     }
 
-    /// Takes over the connections of another name, which showed no certificate.
+    /// Takes over the connections of another row, which showed no certificate.
     pub(super) fn absorb(&mut self, other: Self) {
-        if gravity(&other.verdict) > gravity(&self.verdict) {
+        if !self.is_allowed() && gravity(&other.verdict) > gravity(&self.verdict) {
             self.verdict = other.verdict;
         }
         other.ja3.iter().for_each(|hash| keep(&mut self.ja3, Some(hash)));
@@ -183,39 +223,53 @@ impl Server {
 
     /// Whether it goes by this address, address and port, or name, or is under this domain.
     pub fn answers_to(&self, wanted: &str) -> bool {
-        let target = self.target.as_ref();
-        if let Some(with_port) = Target::parse(wanted).filter(|_| wanted.parse::<IpAddr>().is_err()) {
-            return target == Some(&with_port);
+        self.is_at(wanted) || self.is_under(wanted)
+    }
+
+    /// Whether its target is this host, with or without a port.
+    pub fn is_at(&self, wanted: &str) -> bool {
+        let Some(target) = &self.target else { return false };
+        match Target::parse(wanted).filter(|_| wanted.parse::<IpAddr>().is_err()) {
+            Some(with_port) => *target == with_port,
+            None => Target::new(wanted, 0).is_some_and(|wanted| wanted.host == target.host),
         }
-        let host = Target::new(wanted, 0).map(|wanted| wanted.host);
+    }
+
+    /// Whether it was asked for by this name, or by one under this domain.
+    pub fn is_under(&self, wanted: &str) -> bool {
         let wanted = wanted.trim_end_matches('.').to_ascii_lowercase();
-        let is_under =
-            |sni: &str| sni.strip_suffix(&wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-        target.is_some_and(|target| Some(&target.host) == host.as_ref())
-            || self.sni.as_deref().is_some_and(is_under)
+        let rest = self.sni.as_ref().and_then(|sni| sni.strip_suffix(&wanted));
+        rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    }
+
+    /// Its target's address, where that is known.
+    pub fn ip(&self) -> Option<IpAddr> {
+        self.target.as_ref()?.address()
     }
 
     /// Its line of `triage --format eve`.
     pub fn to_json(&self) -> Value {
-        let span = self.span();
         let known =
             self.target.as_ref().and_then(|target| Some(SocketAddr::new(target.address()?, target.port)));
         let destination = known.or(self.address);
-        let mut line = json!({
+        let mut line = self.span().added_to(json!({
             "dest_ip": destination.map(|address| address.ip()),
             "dest_port": destination.map(|address| address.port()),
             "sni": self.sni,
             "clients": self.clients(),
-            "first": span.first.and_then(timestamp),
-            "last": span.last.and_then(timestamp),
-            "connections": span.connections,
             "leafscore": self.verdict,
             "ranked_by": self.signs,
             "ja3": self.ja3,
             "ja4": self.ja4,
-        });
+        }));
         let describe = |shown: &Shown| json!({"subject": shown.subject, "issuer": shown.issuer, "sha1": shown.sha1, "sha256": shown.sha256});
         line["certificates"] = self.certificates.iter().map(describe).collect();
+        if let Some(volume) = self.contacts.values().filter_map(|contact| contact.volume).reduce(Volume::join)
+        {
+            (line["bytes_toserver"], line["bytes_toclient"]) =
+                (volume.to_server.into(), volume.to_client.into());
+            line["longest_seconds"] = (volume.duration / SECOND).into();
+        }
         if self.is_tunnel {
             line["tunnel"] =
                 json!({"proxy": self.address, "target": self.target.as_ref().map(Target::to_string)});
@@ -225,11 +279,6 @@ impl Server {
         }
         line
     }
-}
-
-/// As EVE spells it.
-pub(super) fn timestamp(time: Micros) -> Option<String> {
-    crate::format_time(time, "%FT%T%.6f+0000")
 }
 
 fn keep(kept: &mut Vec<String>, new: Option<&str>) {

@@ -2,44 +2,79 @@
 
 use super::memo::Memo;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use leafscore_core::{ClientHello, Handshake, Route, Transport, ja3_hash, json::Object, x509::Certificate};
-use leafscore_input::capture::{Micros, SECOND};
+use leafscore_core::{
+    ClientHello, Handshake, Route, Transport, Verdict, ja3_hash, json::Object, x509::Certificate,
+};
+use leafscore_input::{
+    Evidence, Printed, Record, Spelling,
+    capture::{Micros, SECOND},
+};
 use sha1::{Digest, Sha1};
 use std::net::{IpAddr, SocketAddr};
 
-/// Writes connections. Most certificates and hellos repeat, so their members are kept as text.
+/// Most certificates and hellos repeat, so their members are kept as text.
 #[derive(Default)]
-pub struct Formatter {
+pub struct Memos {
     certificates: Memo<{ 8 << 20 }>,
     /// Small, since Chrome's hellos never repeat and would fill any size.
     hellos: Memo<{ 256 << 10 }>,
     sorted_extensions: Vec<u16>,
 }
 
-impl Formatter {
-    /// Adds a connection's members to its line.
-    pub fn connection(&mut self, line: &mut Object<'_>, judged: &super::Judged<'_>) {
-        let super::Judged { time, client, server, handshake, leaf_sha1, verdict } = *judged;
-        let is_tcp = handshake.transport == Transport::Tcp;
-        timestamp(line, time);
-        line.word("event_type", "tls");
-        client.inspect(|client| endpoint(line, ["src_ip", "src_port"], client));
-        endpoint(line, ["dest_ip", "dest_port"], &server);
-        line.word("proto", if is_tcp { "TCP" } else { "UDP" });
-        if let Some(client) = client {
+/// The members before `tls`.
+pub fn connection(line: &mut Object<'_>, record: &Record<'_>, names_file: bool) {
+    record.time.inspect(|&time| timestamp(line, time));
+    line.word("event_type", "tls");
+    record.client.inspect(|client| endpoint(line, ["src_ip", "src_port"], client));
+    record.server.inspect(|server| endpoint(line, ["dest_ip", "dest_port"], server));
+    if let Some(handshake) = &record.handshake {
+        let (name, number) = if handshake.transport == Transport::Tcp { ("TCP", 6) } else { ("UDP", 17) };
+        line.word("proto", name);
+        if let Some((client, server)) = record.client.zip(record.server) {
             line.plain("community_id", |out| {
                 out.extend_from_slice(b"1:");
-                out.extend_from_slice(&community_id(&client, &server, if is_tcp { 6 } else { 17 }));
+                out.extend_from_slice(&community_id(&client, &server, number));
             });
         }
-        self.tls(&mut line.object("tls"), handshake, leaf_sha1);
-        line.verdict(verdict);
     }
+    record.sensor.as_ref().inspect(|sensor| line.text("host", sensor));
+    if names_file {
+        line.text("file", record.file);
+    }
+    for (name, value, usual) in [("line", record.line, 0), ("count", record.count, 1)] {
+        if value != usual {
+            line.value(name, &value);
+        }
+    }
+}
 
-    fn tls(&mut self, tls: &mut Object<'_>, handshake: &Handshake, leaf_sha1: Option<[u8; 20]>) {
-        if let Some((der, sha1)) = handshake.chain.leaf().zip(leaf_sha1) {
+/// The `tls` object of a record that no packets showed. It holds all that was judged, to be read again.
+pub fn logged(tls: &mut Object<'_>, record: &Record<'_>) {
+    match &record.evidence {
+        Evidence::Fields(printed) => describe_printed(tls, printed),
+        _ => _ = record.inspect(|leaf| describe(tls, &leaf)),
+    }
+    record.id.as_ref().inspect(|id| tls.text("fingerprint", id));
+    record.sni.as_ref().inspect(|sni| tls.text("sni", sni));
+    if let Some(hash) = &record.ja3 {
+        let ja3 = &mut tls.object("ja3");
+        ja3.text("hash", hash);
+        record.ja3_string.as_ref().inspect(|string| ja3.text("string", string));
+    }
+    record.ja4.as_ref().inspect(|ja4| tls.text("ja4", ja4));
+    tunnel(tls, &record.route);
+}
+
+impl Memos {
+    /// The `tls` object of a handshake.
+    pub fn captured(&mut self, tls: &mut Object<'_>, handshake: &Handshake, verdict: &Verdict) {
+        if let Some(der) = handshake.chain.leaf() {
+            // The engine has the hash cached, unless it judged something else than this leaf.
+            let judged = verdict.certificate.filter(|_| verdict.hidden.is_none());
+            let sha1 = judged.unwrap_or_else(|| Sha1::digest(der).into());
             self.certificates.write(tls, sha1, |tls| {
-                Certificate::parse(der).inspect(|certificate| describe(tls, certificate));
+                let Some(certificate) = Certificate::parse(der) else { return };
+                describe(tls, &certificate);
                 tls.plain("fingerprint", |out| colon_hex(out, &sha1, const_hex::HEX_CHARS_LOWER));
             });
         }
@@ -67,25 +102,38 @@ impl Formatter {
 }
 
 /// The members of the `tls` object that come from the certificate.
-pub fn describe(tls: &mut Object<'_>, certificate: &Certificate<'_>) {
+fn describe(tls: &mut Object<'_>, certificate: &Certificate<'_>) {
     tls.text("subject", &certificate.subject.spelled());
     tls.text("issuerdn", &certificate.issuer.spelled());
     tls.plain("serial", |out| colon_hex(out, certificate.serial, const_hex::HEX_CHARS_UPPER));
-    for (name, time) in [("notbefore", certificate.not_before), ("notafter", certificate.not_after)] {
-        if let Some(time) = time.and_then(date_time) {
-            tls.plain(name, |out| out.extend_from_slice(&time));
-        }
+    validity(tls, certificate.not_before, certificate.not_after);
+}
+
+/// The same, with the names as their log spelled them.
+fn describe_printed(tls: &mut Object<'_>, printed: &Printed<'_>) {
+    tls.text("subject", &printed.subject);
+    tls.text("issuerdn", &printed.issuer);
+    if printed.spelling != Spelling::Suricata {
+        tls.value("spelling", &printed.spelling);
+    }
+    printed.serial.as_ref().inspect(|serial| tls.text("serial", serial));
+    validity(tls, printed.not_before, printed.not_after);
+}
+
+fn validity(tls: &mut Object<'_>, not_before: Option<i64>, not_after: Option<i64>) {
+    for (name, time) in [("notbefore", not_before), ("notafter", not_after)] {
+        time.and_then(date_time).inspect(|time| tls.plain(name, |out| out.extend_from_slice(time)));
     }
 }
 
 /// Empty for a tunnel whose target is unknown.
-pub fn tunnel(tls: &mut Object<'_>, route: &Route) {
+fn tunnel(tls: &mut Object<'_>, route: &Route) {
     if let Route::Tunnel(target) = route {
         tls.value("tunnel", &target.as_ref().map(ToString::to_string).unwrap_or_default());
     }
 }
 
-pub fn timestamp(line: &mut Object<'_>, time: Micros) {
+fn timestamp(line: &mut Object<'_>, time: Micros) {
     line.plain("timestamp", |out| {
         out.extend_from_slice(&date_time(time.div_euclid(SECOND)).unwrap_or(*b"0000-01-01T00:00:00"));
         out.push(b'.');
@@ -94,7 +142,7 @@ pub fn timestamp(line: &mut Object<'_>, time: Micros) {
     });
 }
 
-pub fn endpoint(line: &mut Object<'_>, [address_name, port_name]: [&str; 2], endpoint: &SocketAddr) {
+fn endpoint(line: &mut Object<'_>, [address_name, port_name]: [&str; 2], endpoint: &SocketAddr) {
     line.plain(address_name, |out| {
         match endpoint.ip() {
             IpAddr::V4(address) => address.octets().into_iter().for_each(|octet| {
@@ -151,7 +199,7 @@ fn version(tls: &mut Object<'_>, negotiated: Option<u16>) {
 }
 
 /// As `2025-05-17T18:26:24`. The year 9999's last day is beyond `jiff::Timestamp`.
-pub fn date_time(seconds: i64) -> Option<[u8; 19]> {
+fn date_time(seconds: i64) -> Option<[u8; 19]> {
     let time = match jiff::Timestamp::from_second(seconds) {
         Ok(time) => jiff::tz::Offset::UTC.to_datetime(time),
         Err(_) => jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0)

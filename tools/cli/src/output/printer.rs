@@ -1,48 +1,72 @@
-//! Prints judged connections, through one buffer.
+//! Prints judged records, in any format. Any number of threads may render them.
 
-use super::{Format, Judged, eve, table};
-use leafscore_core::json::Object;
-use std::io::{self, Write};
+use super::{
+    cells::Layout,
+    eve,
+    rows::{Format, Rows},
+};
+use leafscore_core::{Verdict, json::Object};
+use leafscore_input::Record;
+use std::{
+    io::{self, BufWriter, Stdout, Write},
+    sync::{Mutex, PoisonError},
+};
 
-const BUFFER: usize = 256 * 1024;
+/// Less than a batch of records, which thus go out without being copied.
+const BUFFER: usize = 64 * 1024;
+const USUAL_LINE: usize = 1536;
 
 pub struct Printer {
     format: Format,
-    formatter: eve::Formatter,
-    has_header: bool,
-    pending: Vec<u8>,
+    layout: Layout,
+    memos: Mutex<eve::Memos>,
+    /// With the header, until a table has its first row.
+    out: Mutex<(BufWriter<Stdout>, Vec<u8>)>,
 }
 
 impl Printer {
-    pub fn new(format: Format) -> Self {
-        Self { format, formatter: eve::Formatter::default(), has_header: false, pending: Vec::new() }
+    pub fn new(format: Format, layout: Layout) -> io::Result<Self> {
+        let mut header = Rows::continuing(format, layout.columns(format), Vec::new());
+        header.write_header()?;
+        let out = Mutex::new((BufWriter::with_capacity(BUFFER, io::stdout()), header.out));
+        Ok(Self { format, layout, memos: Mutex::default(), out })
     }
 
-    pub fn print(&mut self, judged: &Judged<'_>) -> io::Result<()> {
-        self.print_with(judged, |_| {})
-    }
-
-    /// `more` adds members to a line of JSON.
-    pub fn print_with(&mut self, judged: &Judged<'_>, more: impl FnOnce(&mut Object<'_>)) -> io::Result<()> {
-        match self.format {
-            Format::Eve => {
-                let line = &mut Object::line(&mut self.pending);
-                self.formatter.connection(line, judged);
-                more(line);
+    /// `more` adds members to each line of JSON.
+    pub fn render<'r>(
+        &self,
+        records: impl Iterator<Item = (&'r Record<'r>, &'r Verdict)>,
+        more: impl Fn(&mut Object<'_>),
+    ) -> io::Result<Vec<u8>> {
+        let text = Vec::with_capacity(USUAL_LINE * records.size_hint().1.unwrap_or(1));
+        let (mut rows, mut memos) =
+            (Rows::continuing(self.format, self.layout.columns(self.format), text), None);
+        for (record, verdict) in records {
+            if self.format != Format::Eve {
+                self.layout.write(&mut rows, record, verdict)?;
+                continue;
             }
-            Format::Table => {
-                if !std::mem::replace(&mut self.has_header, true) {
-                    self.pending.extend(table::header().bytes());
-                }
-                self.pending.extend(table::row(judged).bytes());
+            let line = &mut Object::line(&mut rows.out);
+            eve::connection(line, record, self.layout == Layout::Files);
+            match &record.handshake {
+                Some(handshake) => memos
+                    .get_or_insert_with(|| self.memos.lock().unwrap_or_else(PoisonError::into_inner))
+                    .captured(&mut line.object("tls"), handshake, verdict),
+                None => eve::logged(&mut line.object("tls"), record),
             }
+            line.verdict(verdict);
+            more(line);
         }
-        if self.pending.len() >= BUFFER { self.flush() } else { Ok(()) }
+        Ok(rows.out)
     }
 
-    pub fn flush(&mut self) -> io::Result<()> {
-        io::stdout().write_all(&self.pending)?;
-        self.pending.clear();
-        Ok(())
+    /// Without `flush`, the text may wait for more.
+    pub fn write(&self, text: &[u8], flush: bool) -> io::Result<()> {
+        let (out, header) = &mut *self.out.lock().unwrap_or_else(PoisonError::into_inner);
+        if !text.is_empty() || self.format == Format::Csv {
+            out.write_all(&std::mem::take(header))?;
+        }
+        out.write_all(text)?;
+        if flush { out.flush() } else { Ok(()) }
     }
 }

@@ -1,6 +1,9 @@
 //! The `--report` option.
 
 use anyhow::Result;
+use leafscore_cases::{report, triage::Case};
+use leafscore_input::Account;
+use leafscore_lab::methods::{Inventory, cluster};
 use std::path::PathBuf;
 
 #[derive(clap::Args, Clone)]
@@ -22,8 +25,23 @@ impl Options {
         self.report.is_some()
     }
 
+    pub fn write_traffic(&self, case: &Case, inventory: &Inventory, account: &Account) -> Result<()> {
+        let member = |&place: &usize| {
+            let specimen = &inventory.specimens[place];
+            (format!("{} ({})", specimen.subject, specimen.id), specimen.verdict.score)
+        };
+        let describe = |cluster::Cluster { members, shares }| report::Cluster {
+            shares,
+            members: members.iter().map(member).collect(),
+        };
+        self.write(|| {
+            let clusters = cluster::cluster(inventory, None).unwrap_or_default().into_iter().map(describe);
+            Ok(report::traffic_page(case, clusters.collect(), account)?)
+        })
+    }
+
     /// A file that is there stays as it is unless the whole page can take its place.
-    pub fn write(&self, page: impl FnOnce() -> leafscore_cases::Result<String>) -> Result<()> {
+    pub fn write(&self, page: impl FnOnce() -> Result<String>) -> Result<()> {
         if let Some(path) = &self.report {
             leafscore_engine::files::write(path, page()?.as_bytes())?;
         }

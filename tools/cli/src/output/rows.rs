@@ -34,30 +34,35 @@ pub type Column = (&'static str, usize);
 pub struct Rows<W = BufWriter<Stdout>> {
     pub format: Format,
     pub out: W,
-    columns: &'static [Column],
+    columns: Vec<Column>,
 }
 
 impl Rows {
-    pub fn start(options: &Options, columns: &'static [Column]) -> io::Result<Self> {
+    pub fn start(options: &Options, columns: &[Column]) -> io::Result<Self> {
         Self::of(options.format(), columns)
     }
 
-    pub fn of(format: Format, columns: &'static [Column]) -> io::Result<Self> {
-        let mut rows = Self { format, out: BufWriter::with_capacity(256 * 1024, io::stdout()), columns };
-        let names = columns.iter().map(|column| column.0);
-        match rows.format {
-            Format::Table => rows.write(&names.map(|name| name.to_uppercase().into()).collect::<Vec<_>>())?,
-            Format::Csv => rows.write(&names.map(Value::from).collect::<Vec<_>>())?,
-            Format::Eve => {}
-        }
+    pub fn of(format: Format, columns: &[Column]) -> io::Result<Self> {
+        let mut rows =
+            Self::continuing(format, columns.into(), BufWriter::with_capacity(256 * 1024, io::stdout()));
+        rows.write_header()?;
         Ok(rows)
     }
 }
 
 impl<W: Write> Rows<W> {
     /// Rows whose header is written elsewhere.
-    pub fn continuing(format: Format, columns: &'static [Column], out: W) -> Self {
+    pub fn continuing(format: Format, columns: Vec<Column>, out: W) -> Self {
         Self { format, out, columns }
+    }
+
+    pub fn write_header(&mut self) -> io::Result<()> {
+        let names = self.columns.iter().map(|column| column.0);
+        match self.format {
+            Format::Table => self.write(&Vec::from_iter(names.map(|name| name.to_uppercase().into()))),
+            Format::Csv => self.write(&Vec::from_iter(names.map(Value::from))),
+            Format::Eve => Ok(()),
+        }
     }
 
     pub fn write(&mut self, cells: &[Value]) -> io::Result<()> {
@@ -91,6 +96,15 @@ fn shorten(text: String, width: usize) -> String {
         text.chars().take(width - 1).chain(['…']).collect()
     } else {
         text
+    }
+}
+
+/// Keeps the end, where a host name has its owner.
+pub fn end_of(name: &str, width: usize) -> String {
+    let name = printable(name);
+    match name.chars().count().checked_sub(width) {
+        Some(excess @ 1..) => "…".chars().chain(name.chars().skip(excess + 1)).collect(),
+        _ => name,
     }
 }
 

@@ -2,8 +2,7 @@
 
 use super::prober::Task;
 use crate::output;
-use leafscore_core::{Hidden, Level, Route, Target, Verdict};
-use leafscore_engine::HomeNet;
+use leafscore_core::{Hidden, HomeNet, Level, Route, Target, Verdict};
 use leafscore_input::Record;
 use leafscore_probe::guard;
 use std::{collections::HashSet, net::SocketAddr};

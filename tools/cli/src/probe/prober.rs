@@ -1,13 +1,12 @@
 //! One probe after another: fetch, judge, print, and list what is confirmed.
 
-use super::Options;
-use crate::output::{self, Format, Judged, printable, printer::Printer};
+use super::options::Options;
+use crate::output::{self, cells::Layout, printable, printer::Printer};
 use anyhow::{Context, Result};
-use leafscore_core::json::Object;
-use leafscore_core::{Level, Observation, Reason, Target, Verdict};
+use leafscore_core::{Level, Reason, Route, Target, Verdict, json::Object};
 use leafscore_engine::Engine;
+use leafscore_input::{Record, Scorer};
 use leafscore_probe::{Answer, Request, blocklist, fetch};
-use sha1::{Digest, Sha1};
 use std::{
     io::{self, Write},
     sync::Arc,
@@ -23,7 +22,7 @@ pub struct Task<'a> {
 
 pub struct Prober<'a> {
     options: &'a Options,
-    engine: Arc<Engine>,
+    scorer: Scorer,
     printer: Printer,
     next_start: Instant,
 }
@@ -36,45 +35,48 @@ impl<'a> Prober<'a> {
         }
         Ok(Self {
             options,
-            engine,
-            printer: Printer::new(Format::or_default(options.format)),
+            scorer: Scorer::new(engine),
+            printer: Printer::new(options.rows.format(), Layout::Packets)?,
             next_start: Instant::now(),
         })
     }
 
-    /// Returns whether it got a certificate.
-    pub fn probe(&mut self, task: &Task<'_>) -> Result<bool> {
-        let Task { target, sni, shown } = task;
+    /// Waits for its turn, and connects. A dry run gets an empty answer.
+    pub fn fetch(&mut self, Task { target, sni, .. }: &Task<'_>) -> Answer {
         if self.options.dry_run {
-            let name = sni.map_or("no name".into(), |name| format!("the name {}", printable(name)));
-            writeln!(io::stdout(), "would probe {target} with {name}")?;
-            return Ok(true);
+            return Answer::default();
         }
         std::thread::sleep(self.next_start.saturating_duration_since(Instant::now()));
         self.next_start = Instant::now() + Duration::from_secs(60) / self.options.rate;
+        let timeout = Duration::from_secs(self.options.timeout.into());
+        fetch(&Request { target, sni: *sni, proxy: self.options.proxy.as_ref(), timeout })
+    }
 
-        let (now, timeout) = (jiff::Timestamp::now(), Duration::from_secs(self.options.timeout.into()));
-        let answer = fetch(&Request { target, sni: *sni, proxy: self.options.proxy.as_ref(), timeout });
-        let Answer { client, handshake, error, .. } = &answer;
-        error.as_ref().inspect(|error| output::message(&format!("{target}: {error}")));
-        let Some(server) = answer.server else { return Ok(false) };
-        let seen =
-            Observation { time: Some(now.as_second()), server: Some(server), ..Observation::of(handshake) };
-        let verdict = &self.engine.score(&seen);
-        seen.target().map_or(Ok(()), |target| self.list(&target, &answer, verdict, now))?;
+    pub fn report(&self, Task { target, sni, shown }: &Task<'_>, answer: &Answer) -> Result<()> {
+        if self.options.dry_run {
+            let name = sni.map_or("no name".into(), |name| format!("the name {}", printable(name)));
+            return Ok(writeln!(io::stdout(), "would probe {target} with {name}")?);
+        }
+        answer.error.as_ref().inspect(|error| output::message(&format!("{target}: {error}")));
+        let (Some(server), now) = (answer.server, jiff::Timestamp::now()) else { return Ok(()) };
+        let record = Record::of_handshake(now.as_microsecond(), answer.client, server, &answer.handshake);
+        let verdict = &self.scorer.score(&record);
+        let reached = if record.route == Route::Direct { &server.into() } else { target };
+        self.list(reached, answer, verdict, now)?;
 
         let lengths = shown.zip(answer.certificate_bytes());
         if let Some((shown, got)) = lengths.filter(|&(shown, _)| !answer.could_be(shown)) {
             output::message(&format!(
                 "{target}: its certificate message has {got} bytes, and the client's had {shown}, so the client may have been shown another"
             ));
+        } else if verdict.allowed.is_some() && !record.route.is_tunnel() && !answer.handshake.chain.is_empty()
+        {
+            output::message(&format!(
+                "{target} is allowed, but a sensor cannot see a hidden certificate: to quiet it there, the allow-list needs {server}"
+            ));
         }
-        let leaf_sha1 = handshake.chain.leaf().map(|der| Sha1::digest(der).into());
-        let judged =
-            Judged { time: now.as_microsecond(), client: *client, server, handshake, leaf_sha1, verdict };
-        self.printer.print_with(&judged, |line| describe(&mut line.object("probe"), &answer, *shown))?;
-        self.printer.flush()?;
-        Ok(error.is_none())
+        let more = |line: &mut Object<'_>| describe(&mut line.object("probe"), answer, *shown);
+        Ok(self.printer.write(&self.printer.render([(&record, verdict)].into_iter(), more)?, true)?)
     }
 
     fn list(&self, target: &Target, answer: &Answer, verdict: &Verdict, now: jiff::Timestamp) -> Result<()> {

@@ -1,6 +1,6 @@
 //! What became of every packet.
 
-use crate::capture::decode::{Layer, Stop};
+use crate::capture::{decode::Stop, layer::Layer};
 use std::fmt;
 
 /// Headers that are named one by one. Damaged packets would make up thousands.

@@ -5,8 +5,18 @@ use super::{
     keys::{Dialect, Key},
     row::{Columns, Row},
 };
-use crate::{Event, Evidence, Other, Printed, Problem, Record, Spelling, certificates::decode_chain, time};
-use leafscore_core::{Hidden, Route, Target};
+use crate::{
+    capture::{Micros, SECOND, Volume},
+    certificates::decode_chain,
+    event::Event,
+    problem::{Other, Problem},
+    record::{Evidence, Record},
+    time,
+};
+use leafscore_core::{
+    Hidden, Route, Target, ja3_hash,
+    logged::{Printed, Spelling},
+};
 use std::{borrow::Cow, collections::BTreeMap};
 
 /// The events of some rows, and what those rows show of their log.
@@ -43,7 +53,7 @@ impl<'a> Batch<'a> {
     pub fn add(&mut self, line: u64, row: &mut Row<'a>, chains: &mut imda::Chains) {
         let outcome = match kind(row) {
             Kind::Other(why) => {
-                self.events.extend(tunnel(row));
+                self.events.extend(volume(row).or_else(|| tunnel(row)));
                 self.pass_over(line, why);
                 Ok(())
             }
@@ -110,7 +120,9 @@ impl<'a> Batch<'a> {
             flow: row.flow(),
             count: row
                 .whole::<u32>(Key::Count, "a whole number")?
-                .map_or((kind != Kind::Listed).into(), u64::from),
+                .map_or((kind != Kind::Listed && !row.is_set(Key::Probe)).into(), u64::from),
+            is_open: row.is_set(Key::EventType),
+            is_decoy: row.peek(Key::Differs) == Some("T"),
             route: match row.peek(Key::Tunnel) {
                 None if !is_through_proxy => Route::Direct,
                 target => Route::Tunnel(target.and_then(Target::parse)),
@@ -127,7 +139,9 @@ impl<'a> Batch<'a> {
             self.is_whole_ssl_log |=
                 !row.has_header && [Key::ClientChain, Key::History].iter().all(|&key| row.columns.has(key));
         }
-        record.ja3 = row.text(Key::Ja3).filter(|hash| hash.len() == 32);
+        record.ja3_string = row.text(Key::Ja3String);
+        let of_string = || Some(ja3_hash(record.ja3_string.as_deref()?).to_string().into());
+        record.ja3 = row.text(Key::Ja3).filter(|hash| hash.len() == 32).or_else(of_string);
         record.ja4 = row.text(Key::Ja4);
         self.events.push(Event::Record(record));
         Ok(())
@@ -280,6 +294,23 @@ fn is_nameless(row: &Row<'_>) -> Option<bool> {
     let missed_hello = row.peek(Key::History).is_some_and(|history| !history.contains('C'))
         || row.is_set(Key::Ja3s) && !row.is_set(Key::Ja3);
     by_ja4().or_else(by_ja3).or(missed_hello.then_some(false))
+}
+
+/// A row of conn.log that may be of a TLS connection, or a `flow` event.
+fn volume(row: &Row<'_>) -> Option<Event<'static>> {
+    let volume = Volume {
+        to_server: row.number(Key::BytesToServer)? as u64,
+        to_client: row.number(Key::BytesToClient)? as u64,
+        duration: (row.number(Key::Duration).unwrap_or(0.0) * SECOND as f64) as Micros,
+    };
+    let is_tls = |service: &str| ["ssl", "dtls", "quic"].iter().any(|name| service.contains(name));
+    match row.peek(Key::EventType) {
+        Some("flow") => Some(Event::Ended(row.flow()?, volume)),
+        None if row.peek(Key::Service).map_or(!row.columns.has(Key::Service), is_tls) => {
+            Some(Event::Carried(row.flow()?, volume))
+        }
+        _ => None,
+    }
 }
 
 /// A row of http.log or socks.log, or an `http` event, that opens a tunnel.

@@ -1,6 +1,6 @@
 //! Cuts a stream into blocks of whole lines.
 
-use crate::MAX_LINE;
+use crate::{lanes::Pace, problem::MAX_LINE};
 use std::io::{self, Read};
 
 /// Enough to pay for a hand-over between threads, and small enough to stay in a core's cache.
@@ -16,23 +16,23 @@ pub struct Blocks<'i> {
     /// The start of the next block.
     rest: Vec<u8>,
     line: u64,
-    pub is_over: bool,
+    /// What may follow the last block.
+    pub pace: Pace,
 }
 
 /// The start of the buffer that was filled.
+#[derive(Default)]
 pub struct Block {
     pub length: usize,
     /// The number of its first line.
     pub line: u64,
     /// The first line was too long, and is left empty.
     pub has_long_line: bool,
-    /// More can likely be read at once.
-    pub is_flowing: bool,
 }
 
 impl<'i> Blocks<'i> {
     pub fn new(input: &'i mut (dyn Read + Send), line: u64, has_only_returns: bool, is_csv: bool) -> Self {
-        Self { input, has_only_returns, is_csv, rest: Vec::new(), line, is_over: false }
+        Self { input, has_only_returns, is_csv, rest: Vec::new(), line, pace: Pace::Flowing }
     }
 
     /// Waits for one line, and takes all that have arrived with it.
@@ -45,13 +45,13 @@ impl<'i> Blocks<'i> {
             buffer.resize(buffer.len().max(filled + BLOCK), 0);
             let count = match self.input.read(&mut buffer[filled..filled + BLOCK]) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                count => count.inspect_err(|_| self.is_over = true)?,
+                count => count?,
             };
             let (start, new) = (filled, &mut buffer[filled..filled + count]);
             if self.has_only_returns {
                 new.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
             }
-            (filled, quotes, self.is_over) = (filled + count, quotes + self.count_quotes(new), count == 0);
+            (filled, quotes) = (filled + count, quotes + self.count_quotes(new));
             let (mut before, mut end) = (quotes, new.len());
             let cut = memchr::memrchr_iter(b'\n', new).find(|&at| {
                 before -= self.count_quotes(&new[at..std::mem::replace(&mut end, at)]);
@@ -59,7 +59,7 @@ impl<'i> Blocks<'i> {
             });
             match cut {
                 Some(at) => break (start + at + 1, count),
-                None if self.is_over => break (filled, count),
+                None if count == 0 => break (filled, count),
                 None if filled <= MAX_LINE => {}
                 // With a line end, a stray quote is to blame, and the CSV parser will know.
                 None => match memchr::memrchr(b'\n', &buffer[..filled]) {
@@ -75,7 +75,12 @@ impl<'i> Blocks<'i> {
         self.rest.extend_from_slice(&buffer[length..filled]);
         let line = self.line;
         self.line += memchr::memchr_iter(b'\n', &buffer[..length]).count() as u64;
-        Ok(Block { length, line, has_long_line, is_flowing: count >= FLOWING })
+        self.pace = match count {
+            0 => Pace::Last,
+            1..FLOWING => Pace::Idle,
+            _ => Pace::Flowing,
+        };
+        Ok(Block { length, line, has_long_line })
     }
 
     fn count_quotes(&self, bytes: &[u8]) -> usize {
@@ -90,7 +95,7 @@ mod tests {
     fn blocks(pieces: [&[u8]; 2], is_csv: bool) -> Vec<(u64, bool, String)> {
         let (mut input, mut buffer, mut found) = (pieces[0].chain(pieces[1]), Vec::new(), Vec::new());
         let mut blocks = Blocks::new(&mut input, 1, false, is_csv);
-        while !blocks.is_over {
+        while blocks.pace != Pace::Last {
             let block = blocks.next(&mut buffer).unwrap();
             found.push((
                 block.line,

@@ -1,7 +1,8 @@
 //! The IMDA report's CSV: a chain as JSON, a JA3 string, and a count.
 
 use super::keys::{Column, Dialect, Key};
-use crate::{Evidence, Printed, Problem, Spelling, certificates::decode_chain, time};
+use crate::{certificates::decode_chain, problem::Problem, record::Evidence, time};
+use leafscore_core::logged::{Printed, Spelling};
 use schnellru::{ByLength, LruMap};
 use serde_json::Value;
 

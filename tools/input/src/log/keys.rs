@@ -50,6 +50,15 @@ pub enum Key {
     Uri,
     SocksHost,
     SocksPort,
+    BytesToServer,
+    BytesToClient,
+    Duration,
+    /// The protocols that Zeek found in a connection.
+    Service,
+    /// Only a record of `probe` has it.
+    Probe,
+    /// The probe was shown another certificate than the client.
+    Differs,
     /// The line that a search tool made the row from.
     Original,
     /// The same from a log shipper, under a name that Zeek's logs use for other things.
@@ -157,6 +166,12 @@ const SPELLINGS: &[(Key, Dialect, &str)] = &[
     (Uri, Any, "uri http.url"),
     (SocksHost, Any, "request.name request.host"),
     (SocksPort, Any, "request_p"),
+    (BytesToServer, Any, "orig_bytes flow.bytes_toserver"),
+    (BytesToClient, Any, "resp_bytes flow.bytes_toclient"),
+    (Duration, Any, "duration flow.age"),
+    (Service, Any, "service"),
+    (Probe, Any, "probe.certificate_bytes probe.error"),
+    (Differs, Any, "probe.differs"),
     (Original, Any, "_raw original full_log"),
     (Message, Any, "message log event"),
     // quic.log and known_certs.log

@@ -1,14 +1,18 @@
 //! A block of lines to a batch of events.
 
 use super::{
-    Layout, Table,
     batch::Batch,
     blocks::Block,
     imda,
     json::{self, Names},
+    layout::Layout,
     row::{Columns, Row},
+    table::Table,
 };
-use crate::{Event, Other, Problem, ReadError};
+use crate::{
+    event::Event,
+    problem::{Other, Problem, ReadError},
+};
 
 /// What one thread remembers from block to block.
 #[derive(Default)]

@@ -1,8 +1,7 @@
 //! One row of any log, by what its columns mean.
 
 use super::keys::{Column, Dialect, KEYS, Key};
-use crate::capture::Micros;
-use crate::{Problem, time};
+use crate::{capture::Micros, problem::Problem, time};
 use leafscore_core::Verdict;
 use std::{
     borrow::Cow,
@@ -153,6 +152,14 @@ impl<'a> Row<'a> {
             return Ok(Some(number));
         }
         self.parsed(key, expected, |text| text.parse().ok().or_else(|| spelled_number(text))?.try_into().ok())
+    }
+
+    /// Not checked, for a value that is only nice to have.
+    pub fn number(&self, key: Key) -> Option<f64> {
+        match self.cells[key as usize].as_ref()? {
+            Cell::Text(text) => text.parse().ok(),
+            Cell::Number(number) => Some(*number),
+        }
     }
 
     pub fn endpoint(&mut self, address: Key, port: Key) -> Result<Option<SocketAddr>, Problem> {

@@ -5,7 +5,7 @@ use super::{
     keys::{Column, Dialect, Key, Member, ROOT},
     row::{Cell, Columns, Row},
 };
-use crate::Problem;
+use crate::problem::Problem;
 use std::borrow::Cow;
 
 /// How a table is written, and what its columns are.

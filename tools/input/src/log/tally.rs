@@ -1,26 +1,25 @@
-//! Passes a log's events on in order, and keeps what only the whole log shows.
+//! Keeps what only the whole log shows.
 
 use super::{batch::Batch, keys::Key, row::Columns};
-use crate::{Event, Other, Problem, ReadError, Sink, Summary};
+use crate::{
+    event::{Event, Sink},
+    problem::{Other, Problem, ReadError, Summary},
+};
 
 /// A log that has not shown a column in this many events is said to lack it, for a log may never end.
 const PATIENCE: usize = 50_000;
 
-pub struct Tally<'t, 's> {
-    sink: &'t mut Sink<'s>,
+#[derive(Default)]
+pub struct Tally {
     summary: Summary,
     columns: Columns,
     wanted: u64,
     events: usize,
 }
 
-impl<'t, 's> Tally<'t, 's> {
-    pub fn new(sink: &'t mut Sink<'s>) -> Self {
-        Self { sink, summary: Summary::default(), columns: Columns::default(), wanted: 0, events: 0 }
-    }
-
-    /// `names` are the log's keys or columns.
-    pub fn add(&mut self, batch: &mut Batch<'_>, names: &[String]) -> Result<(), ReadError> {
+impl Tally {
+    /// Takes the batches in order, and completes their events. `names` are the log's keys or columns.
+    pub fn add(&mut self, batch: &mut Batch<'_>, names: &[String]) {
         self.columns.keys |= batch.columns.keys;
         self.columns.dialects |= batch.columns.dialects;
         self.wanted |= batch.wanted;
@@ -38,31 +37,24 @@ impl<'t, 's> Tally<'t, 's> {
         if let Some(line) =
             batch.strange_line.filter(|_| !self.summary.passed_over.contains_key(&Other::NotUnderstood))
         {
-            (self.sink)(&mut Event::BadLine(line, Problem::NotUnderstood(names.into())))?;
+            batch.events.insert(0, Event::BadLine(line, Problem::NotUnderstood(names.into())));
         }
         for (&why, count) in &batch.passed_over {
             *self.summary.passed_over.entry(why).or_default() += count;
         }
         let was_patient = self.events < PATIENCE;
         self.events += batch.events.len();
-        batch.events.iter_mut().try_for_each(&mut *self.sink)?;
-        if was_patient && self.events >= PATIENCE {
-            self.say_what_lacks()?;
-        }
-        (self.sink)(batch.events.push_mut(Event::Idle))
+        batch.events.extend(self.lacks().filter(|_| was_patient && self.events >= PATIENCE));
+        batch.events.push(Event::Idle);
     }
 
-    pub fn finish(mut self) -> Result<Summary, ReadError> {
-        if self.events < PATIENCE {
-            self.say_what_lacks()?;
-        }
+    pub fn finish(self, sink: &Sink<'_>) -> Result<Summary, ReadError> {
+        self.lacks().filter(|_| self.events < PATIENCE).map_or(Ok(()), |lacks| lacks.send(sink))?;
         Ok(self.summary)
     }
 
-    fn say_what_lacks(&mut self) -> Result<(), ReadError> {
-        match self.wanted & !self.columns.keys {
-            0 => Ok(()),
-            lacking => (self.sink)(&mut Event::Lacks(Key::names(lacking, self.columns.dialects))),
-        }
+    fn lacks<'a>(&self) -> Option<Event<'a>> {
+        let lacking = self.wanted & !self.columns.keys;
+        (lacking != 0).then(|| Event::Lacks(Key::names(lacking, self.columns.dialects)))
     }
 }

@@ -1,12 +1,10 @@
 //! IP and its transports.
 
-use super::{
-    fragments::Fragment,
+use super::{fragments::Fragment, link::MPLS, tunnels};
+use crate::capture::{
     layer::{Layer, Opaque},
-    link::MPLS,
-    tunnels,
+    segment::{Path, Segment, TcpControl},
 };
-use crate::capture::segment::{Path, Segment, TcpControl};
 use etherparse::{Ipv4HeaderSlice, Ipv6HeaderSlice, TcpHeaderSlice};
 use leafscore_wire::Cursor;
 

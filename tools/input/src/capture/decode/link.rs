@@ -1,7 +1,9 @@
 //! Link headers, and the tags that follow them.
 
-use super::layer::{Layer, Link, Opaque};
-use crate::capture::segment::Path;
+use crate::capture::{
+    layer::{Layer, Link, Opaque},
+    segment::Path,
+};
 use leafscore_wire::Cursor;
 
 pub const BRIDGED_ETHERNET: u16 = 0x6558;

@@ -2,18 +2,15 @@
 
 mod fragments;
 mod ip;
-mod layer;
 mod link;
 mod tunnels;
 
-pub use layer::{Layer, Link, UnsupportedLink};
-
 use crate::capture::{
     Micros, Packet,
+    layer::{Layer, TCP, UDP},
     segment::{Path, Segment},
 };
 use fragments::Fragments;
-use layer::{TCP, UDP};
 use leafscore_wire::Cursor;
 
 /// Headers of any kind before the transport's. A tunnel takes up to six.

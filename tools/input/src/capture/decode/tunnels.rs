@@ -1,10 +1,10 @@
 //! Tunnels and mirroring protocols over IP.
 
-use super::{
+use super::link::{BRIDGED_ETHERNET, ERSPAN_2};
+use crate::capture::{
     layer::{Layer, Link},
-    link::{BRIDGED_ETHERNET, ERSPAN_2},
+    segment::Path,
 };
-use crate::capture::segment::Path;
 use leafscore_wire::Cursor;
 
 const ETHERNET: Layer = Layer::Link(Link::Ethernet);

@@ -1,17 +1,18 @@
 //! One connection, from its first packet until its handshake is read.
 
 use super::{
-    IDLE_TIMEOUT,
     ledger::Ledger,
+    meter::Meter,
     tcp::{self, Stream},
 };
 use crate::capture::{
-    Micros,
+    Micros, SECOND,
     segment::{Ends, Segment, TcpControl},
 };
 use leafscore_core::Transport;
 use leafscore_wire::{Progress, Reader, Side};
 
+pub const IDLE_TIMEOUT: Micros = 120 * SECOND;
 /// Sequence numbers this far apart are of different connections.
 const FAR: u32 = 1 << 20;
 /// How far into a stream a packet can be that overtakes its SYN.
@@ -84,13 +85,14 @@ pub struct Flow {
     is_done: bool,
     is_closed: bool,
     reading: Option<Box<Reading>>,
+    meter: Option<Box<Meter>>,
 }
 
 struct Reading {
     reader: Reader,
     streams: [Stream; 2],
-    /// The order and time, once a hello is read.
-    began: Option<(u64, Micros)>,
+    /// The order, time and file, once a hello is read.
+    began: Option<(u64, (Micros, u32))>,
     memory: usize,
 }
 
@@ -185,6 +187,9 @@ impl Flow {
             self.latest = Some((arrival.time, arrival.file));
             self.directions[arrival.side as usize].scope.get_or_insert(arrival.segment.path.scope);
         }
+        if ledger.is_metering && !arrival.segment.payload.is_empty() {
+            self.meter.get_or_insert_default().add(arrival.side, arrival.segment, arrival.time);
+        }
         match arrival.segment.tcp {
             Some(control) => self.add_tcp(ledger, arrival, control),
             None => self.add_udp(ledger, arrival),
@@ -278,7 +283,7 @@ impl Flow {
             return self.finish(ledger, arrival.ends);
         }
         if reading.began.is_none() && reading.reader.has_begun() {
-            reading.began = Some((ledger.take_order(), arrival.time));
+            reading.began = Some((ledger.take_order(), (arrival.time, arrival.file)));
         }
         let streams: usize = reading.streams.iter().map(Stream::memory).sum();
         let memory = size_of::<Reading>() + reading.reader.memory() + streams;
@@ -303,7 +308,24 @@ impl Flow {
             reading.streams[side as usize].flush(&mut reading.reader, side);
         }
         let Some(outcome) = reading.reader.finish() else { return };
-        let began = reading.began.unwrap_or_else(|| (ledger.take_order(), self.latest.unwrap_or_default().0));
+        let began = reading.began.unwrap_or_else(|| (ledger.take_order(), self.latest.unwrap_or_default()));
+        // UDP's next connection between the same ends takes this one's place.
+        if self.meter.as_ref().is_some_and(|meter| meter.owner.is_some()) {
+            self.stop_meter(ledger);
+        }
+        if ledger.is_metering {
+            self.meter.get_or_insert_default().owner = Some((began.0, outcome.client));
+        }
         ledger.enter(ends, began, outcome);
+    }
+
+    /// Finishes it for good.
+    pub fn end(&mut self, ledger: &mut Ledger, ends: &Ends) {
+        self.finish(ledger, ends);
+        self.stop_meter(ledger);
+    }
+
+    fn stop_meter(&mut self, ledger: &mut Ledger) {
+        ledger.ended.extend(self.meter.take().and_then(|meter| meter.reading()));
     }
 }

@@ -1,5 +1,6 @@
 //! What the flows share, and the connections that come out of them.
 
+use super::meter::Volume;
 use crate::capture::{
     Micros, decrypt,
     key_log::{KeyLog, Secret},
@@ -18,6 +19,8 @@ pub struct Connection {
     pub order: u64,
     /// The time of the packet that completed the first hello.
     pub time: Micros,
+    /// The file that holds that packet. The first is 1.
+    pub file: u32,
     /// The end that sent the ClientHello.
     pub client: SocketAddr,
     /// The other end, which in a tunnel is the proxy.
@@ -45,6 +48,8 @@ pub struct Ledger {
     pub evicted: u64,
     pub secrets: KeyLog,
     pub finished: VecDeque<Connection>,
+    pub is_metering: bool,
+    pub ended: VecDeque<(u64, Volume)>,
     pub hasher: ahash::RandomState,
 }
 
@@ -54,7 +59,7 @@ impl Ledger {
         self.next_order - 1
     }
 
-    pub fn enter(&mut self, ends: &Ends, (order, time): (u64, Micros), outcome: Outcome) {
+    pub fn enter(&mut self, ends: &Ends, (order, (time, file)): (u64, (Micros, u32)), outcome: Outcome) {
         let Outcome { handshake, client, sealed } = outcome;
         let sealed = sealed.and_then(|sealed| {
             // An accepted ECH has its secrets logged under the inner hello's random, which is hidden.
@@ -65,6 +70,6 @@ impl Ledger {
             Some(Box::new((*sealed, secret)))
         });
         let (client, server) = (ends.get(client), ends.get(client.other()));
-        self.finished.push_back(Connection { order, time, client, server, handshake, sealed });
+        self.finished.push_back(Connection { order, time, file, client, server, handshake, sealed });
     }
 }

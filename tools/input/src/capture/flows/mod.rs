@@ -2,10 +2,12 @@
 
 mod flow;
 mod ledger;
+mod meter;
 mod slot;
 mod tcp;
 
 pub use ledger::Connection;
+pub use meter::Volume;
 
 use crate::capture::{
     Micros, Packet, SECOND, Tally,
@@ -13,7 +15,7 @@ use crate::capture::{
     key_log::KeyLogError,
     segment::{Ends, Segment},
 };
-use flow::Arrival;
+use flow::{Arrival, IDLE_TIMEOUT};
 use leafscore_wire::Reader;
 use ledger::Ledger;
 use schnellru::{LruMap, Unlimited};
@@ -24,7 +26,6 @@ use std::{collections::VecDeque, io::Read};
 const MAX_FLOWS: usize = 200_000;
 /// Bytes held by all unfinished handshakes.
 const MAX_MEMORY: usize = 64 * 1024 * 1024;
-const IDLE_TIMEOUT: Micros = 120 * SECOND;
 /// Packets of a file after which it is clear whether it continues the files before.
 const SETTLING_PACKETS: u64 = 1000;
 
@@ -127,8 +128,9 @@ impl Tracker {
                 if closed.len() > MAX_CLOSED
                     && let Some(oldest) = closed.pop_front()
                     && slots.peek(&oldest).is_some_and(Slot::is_over)
+                    && let Some(mut slot) = slots.remove(&oldest)
                 {
-                    slots.remove(&oldest);
+                    slot.finish(ledger, &oldest);
                 }
             }
         });
@@ -170,6 +172,21 @@ impl Tracker {
     /// Connections whose handshake is read. The caller takes them out.
     pub fn finished(&mut self) -> &mut VecDeque<Connection> {
         &mut self.ledger.finished
+    }
+
+    /// From now on it also counts what each connection carries.
+    pub fn start_metering(&mut self) {
+        self.ledger.is_metering = true;
+    }
+
+    /// Whether it does.
+    pub fn is_metering(&self) -> bool {
+        self.ledger.is_metering
+    }
+
+    /// What connections carried, by their order. The caller takes them out.
+    pub fn ended(&mut self) -> &mut VecDeque<(u64, Volume)> {
+        &mut self.ledger.ended
     }
 
     /// What became of the packets so far.

@@ -66,7 +66,7 @@ impl Slot {
     }
 
     pub fn finish(&mut self, ledger: &mut Ledger, ends: &Ends) {
-        self.flows().for_each(|flow| flow.finish(ledger, ends));
+        self.flows().for_each(|flow| flow.end(ledger, ends));
         ledger.memory -= size_of_val(&std::mem::take(&mut self.older)[..]);
     }
 
@@ -96,7 +96,7 @@ impl Slot {
         let removed = self.older.remove(place.min(self.older.len() - 1));
         let mut removed =
             if place > self.older.len() { std::mem::replace(&mut self.newest, removed) } else { removed };
-        removed.finish(ledger, ends);
+        removed.end(ledger, ends);
         ledger.memory -= size_of::<Flow>();
     }
 }

@@ -1,0 +1,40 @@
+//! How many connections there were, and when.
+
+use crate::time;
+use leafscore_input::capture::Micros;
+use serde_json::{Value, json};
+
+/// How many connections there were, and when.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    /// How many.
+    pub connections: u64,
+    /// The earliest one's time, if any had a time.
+    pub first: Option<Micros>,
+    /// The latest one's.
+    pub last: Option<Micros>,
+}
+
+impl Span {
+    /// Adds its members to a row of JSON.
+    pub(super) fn added_to(self, mut row: Value) -> Value {
+        row["first"] = json!(time::eve(self.first));
+        row["last"] = json!(time::eve(self.last));
+        row["connections"] = self.connections.into();
+        row
+    }
+
+    pub(super) fn join(self, other: Self) -> Self {
+        Self {
+            connections: self.connections.saturating_add(other.connections),
+            first: self.first.into_iter().chain(other.first).min(),
+            last: self.last.max(other.last),
+        }
+    }
+}
+
+impl std::iter::Sum for Span {
+    fn sum<I: Iterator<Item = Self>>(spans: I) -> Self {
+        spans.fold(Self::default(), Self::join)
+    }
+}

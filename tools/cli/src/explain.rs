@@ -1,0 +1,206 @@
+//! `leafscore explain`.
+
+use crate::{
+    explore::method_parser,
+    output::printable,
+    source::{self, Source},
+    triage,
+};
+use anyhow::{Result, bail};
+use leafscore_cases::{
+    time,
+    triage::{Server, Shown, Sign, Span},
+};
+use leafscore_core::{Verdict, json::safe_json};
+use leafscore_input::verdicts::standing;
+use leafscore_lab::methods::{
+    Error,
+    explain::{Explanation, Weight, picture},
+    hunt::Method,
+};
+use serde_json::json;
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+const SHOWN: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The start of a certificate's SHA-1 or SHA-256, where the input holds several
+    #[arg(long, value_name = "HASH")]
+    certificate: Option<String>,
+
+    /// A server's address, address and port, name or domain. This or a hash may also stand among the inputs
+    #[arg(long, visible_aliases = ["address", "name"], value_name = "ADDRESS|NAME", conflicts_with = "certificate")]
+    server: Option<String>,
+
+    /// Let LIME explain one of hunt's methods in place of the score
+    #[arg(long, ignore_case = true, value_parser = method_parser())]
+    method: Option<Method>,
+
+    /// Print everything as one JSON object
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    source: Source,
+}
+
+pub fn run(mut options: Options) -> Result<ExitCode> {
+    let files = &mut options.source.files;
+    let is_word =
+        |path: &PathBuf| !path.exists() && path.components().count() == 1 && path.as_os_str() != "-";
+    if options.server.is_none() && options.certificate.is_none() && files.len() > 1 {
+        options.server = files.iter().position(is_word).map(|at| files.remove(at).to_string_lossy().into());
+    }
+    let (reading, case, inventory) = triage::read(&options.source, true)?;
+    let is_hash = |word: &mut String| {
+        !case.servers.iter().any(|server| server.answers_to(word))
+            && !matches!(inventory.find(Some(word)), Err(Error::NoSuchCertificate(_)))
+    };
+    options.certificate = options.certificate.or(options.server.take_if(is_hash));
+    let (servers, place): (Vec<&Server>, _) = match &options.server {
+        Some(wanted) => {
+            let servers: Vec<_> = case.servers.iter().filter(|server| server.answers_to(wanted)).collect();
+            let Some(worst) = servers.first() else {
+                bail!(
+                    "no server in the input goes by {wanted:?}; for a client's servers, use `triage --client`"
+                )
+            };
+            let place = worst.certificates.first().and_then(|shown| inventory.find(Some(&shown.id)).ok());
+            (servers, place)
+        }
+        None => {
+            let place = inventory.find(options.certificate.as_deref())?;
+            let hashes = inventory.hashes(place);
+            let shows_it = |server: &&Server| {
+                server.certificates.iter().flat_map(Shown::hashes).any(|hash| hashes.contains(&hash))
+            };
+            (case.servers.iter().filter(shows_it).collect(), Some(place))
+        }
+    };
+    let specimen = place.map(|place| &inventory.specimens[place]);
+    let verdict = match specimen {
+        Some(specimen) if options.server.is_none() => &specimen.verdict,
+        _ => &servers[0].verdict,
+    };
+    let explained = specimen
+        .map(|specimen| Explanation::of(specimen, &inventory, &reading.scorer, options.method))
+        .transpose()?;
+
+    let mut out = io::stdout().lock();
+    if options.json {
+        let mut all = explained.map_or(json!({}), |explained| json!(explained));
+        all["leafscore"] = json!(verdict);
+        all["servers"] = servers.iter().map(|server| server.to_json()).collect();
+        if let Some(specimen) = specimen {
+            (all["subject"], all["issuer"]) = (json!(specimen.subject), json!(specimen.issuer));
+        }
+        writeln!(out, "{}", safe_json(&all))?;
+        return Ok(source::status(&reading));
+    }
+    findings(&mut out, verdict)?;
+    servers.iter().take(SHOWN).try_for_each(|server| contacts(&mut out, server))?;
+    if servers.len() > SHOWN {
+        writeln!(out, "\nand {} more servers, which --json prints", servers.len() - SHOWN)?;
+    }
+    if let (Some(place), Some(specimen), Some(explained)) = (place, specimen, explained) {
+        writeln!(out)?;
+        inventory.hashes(place).into_iter().try_for_each(|hash| line(&mut out, "Hash", hash))?;
+        line(&mut out, "Subject", &specimen.subject)?;
+        line(&mut out, "Issuer", &specimen.issuer)?;
+        models(&mut out, &explained, options.method.is_some())?;
+    }
+    Ok(source::status(&reading))
+}
+
+fn line(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
+    writeln!(out, "{label:9}{}", printable(text.trim_end()))
+}
+
+fn findings(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
+    let score = verdict.score.map(|score| format!("{score} ")).unwrap_or_default();
+    line(out, "Score", &format!("{score}{}  {}", verdict.level().code(), triage::why(verdict, &[])))?;
+    let reasons = verdict.reasons.iter().filter(|_| verdict.findings.is_empty()).map(|reason| reason.words());
+    verdict
+        .findings
+        .iter()
+        .map(String::as_str)
+        .chain(reasons)
+        .try_for_each(|finding| line(out, "", &format!("- {finding}")))
+}
+
+fn contacts(out: &mut impl Write, server: &Server) -> io::Result<()> {
+    let name = server.sni.as_ref().map(|sni| format!(" ({sni})")).unwrap_or_default();
+    let when = |span: Span| match span.connections {
+        1 => format!("1 connection, {} UTC", time::plain(span.first)),
+        count => {
+            format!("{count} connections, {} to {} UTC", time::plain(span.first), time::plain(span.last))
+        }
+    };
+    writeln!(out)?;
+    line(out, "Server", &format!("{}{name}  {}", server.place(), standing(&server.verdict)))?;
+    let clients = server.clients();
+    for client in clients.iter().take(SHOWN) {
+        line(out, "Client", &format!("{client}  {}", when(server.contacts[&Some(*client)].span)))?;
+    }
+    let lists = [
+        (
+            "Client",
+            Vec::from_iter((clients.len() > SHOWN).then(|| format!("and {} more", clients.len() - SHOWN))),
+        ),
+        (
+            "Client",
+            Vec::from_iter(
+                server.contacts.get(&None).map(|contact| format!("unknown  {}", when(contact.span))),
+            ),
+        ),
+        ("Signs", server.signs.iter().map(Sign::to_string).collect()),
+        ("JA3", server.ja3.clone()),
+        ("JA4", server.ja4.clone()),
+    ];
+    lists
+        .iter()
+        .filter(|list| !list.1.is_empty())
+        .try_for_each(|(label, items)| line(out, label, &items.join(", ")))
+}
+
+fn models(
+    out: &mut impl Write,
+    Explanation { forest, lime, walk }: &Explanation,
+    is_of_oddness: bool,
+) -> io::Result<()> {
+    writeln!(
+        out,
+        "\nThe {} forest votes {:.1}%. It starts from {:.1}%, and the features add:",
+        forest.forest, forest.vote, forest.prior
+    )?;
+    weights(out, &forest.weights, 1)?;
+    let (what, decimals) = if is_of_oddness { ("oddness", 3) } else { ("score", 1) };
+    writeln!(out, "\nLIME: what each value adds to the {what}, against other certificates' values:")?;
+    weights(out, lime, decimals)?;
+    write!(
+        out,
+        "\nThe Half-Space Tree that isolates it most, with the certificates that go the same way:\n{}",
+        picture(walk)
+    )
+}
+
+fn weights(out: &mut impl Write, weights: &[Weight], decimals: usize) -> io::Result<()> {
+    let (shown, rest) = weights.split_at(weights.len().min(SHOWN));
+    for Weight { feature, value, weight, meaning } in shown {
+        let value = value.map_or("unknown".into(), |value| value.to_string());
+        writeln!(out, "{weight:+7.decimals$}  {:32}  {meaning}", format!("{feature} = {value}"))?;
+    }
+    match rest.len() {
+        0 => Ok(()),
+        count => writeln!(
+            out,
+            "{:+7.decimals$}  {count} others",
+            rest.iter().map(|other| other.weight).sum::<f64>()
+        ),
+    }
+}

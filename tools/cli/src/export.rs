@@ -1,0 +1,111 @@
+//! `leafscore triage --export`.
+
+use crate::output::{
+    self,
+    rows::{self, Column, Rows},
+};
+use anyhow::{Result, ensure};
+use leafscore_cases::{
+    export::{self, Indicators},
+    time,
+};
+use leafscore_core::json::safe_json;
+use serde_json::json;
+use std::{
+    collections::HashSet,
+    io::{self, Write},
+};
+
+const COLUMNS: &[Column] = &[
+    ("indicator", 0),
+    ("type", 0),
+    ("server", 0),
+    ("score", 0),
+    ("verdict", 0),
+    ("family", 0),
+    ("clients", 0),
+    ("connections", 0),
+    ("first", 0),
+    ("last", 0),
+    ("findings", 0),
+];
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    /// For leafscore's blocklist setting
+    Blocklist,
+    /// For Zeek's Intelligence Framework
+    #[value(alias = "intel", alias = "zeek-intel")]
+    Zeek,
+    /// A Suricata dataset of type ip
+    #[value(alias = "dataset")]
+    Suricata,
+    /// One of type string, for tls.cert_fingerprint
+    SuricataCertificates,
+    /// One of type string, for tls.sni
+    SuricataNames,
+    /// A STIX 2.1 bundle
+    Stix,
+    /// For a spreadsheet, with the clients
+    Csv,
+}
+
+pub fn print(format: Format, all: &[Indicators<'_>]) -> Result<()> {
+    let text = match format {
+        Format::Blocklist => export::blocklist(all),
+        Format::Zeek => export::zeek_intel(all),
+        Format::Suricata => export::suricata_dataset(all, "address"),
+        Format::SuricataCertificates => export::suricata_dataset(all, "sha1"),
+        Format::SuricataNames => export::suricata_dataset(all, "name"),
+        Format::Stix => safe_json(&export::stix(all)) + "\n",
+        Format::Csv => csv(all).map(|()| String::new())?,
+    };
+    io::stdout().write_all(text.as_bytes())?;
+
+    let mut said = HashSet::new();
+    for withheld in all.iter().flat_map(|one| &one.withheld).filter(|withheld| said.insert(*withheld)) {
+        output::message(&format!("left out {withheld}"));
+    }
+    let kinds = ["address", "name", "sha1", "sha256"]
+        .map(|kind| export::distinct(all).filter(|(value, _)| value.parts().0 == kind).count());
+    let [addresses, names, sha1, sha256] = kinds;
+    let servers = all.len();
+    ensure!(
+        servers > 0,
+        "there is nothing to export: no server is malicious or fits; --min-score 50 takes the suspicious ones, \
+         and --server any"
+    );
+    let summary = format!(
+        "{servers} servers gave {addresses} addresses, {names} names, {sha1} SHA-1 and {sha256} SHA-256 hashes"
+    );
+    let is_empty = match format {
+        Format::Zeek | Format::Stix | Format::Csv => kinds == [0; 4],
+        _ => text.is_empty(),
+    };
+    ensure!(!is_empty, "there is nothing to export in this format: {summary}");
+    output::message(&summary);
+    Ok(())
+}
+
+fn csv(all: &[Indicators<'_>]) -> io::Result<()> {
+    let mut rows = Rows::of(rows::Format::Csv, COLUMNS)?;
+    for Indicators { server, values, .. } in all {
+        let (span, verdict) = (server.span(), &server.verdict);
+        for (kind, text) in values.iter().map(export::Value::parts) {
+            rows.write(&[
+                json!(text),
+                json!(kind),
+                json!(server.place()),
+                json!(verdict.score),
+                json!(verdict.level().code()),
+                json!(verdict.family.as_deref()),
+                json!(server.clients()),
+                json!(span.connections),
+                json!(time::plain(span.first)),
+                json!(time::plain(span.last)),
+                json!(verdict.findings.join("; ")),
+            ])?;
+        }
+    }
+    rows.out.flush()
+}

@@ -1,0 +1,33 @@
+//! Sums a whole input up, for `triage`, `explain` and any command's report.
+
+use leafscore_cases::triage::{Case, Triage};
+use leafscore_input::{Reading, Scorer, Seen};
+use leafscore_lab::methods::Inventory;
+
+pub struct Gathered {
+    triage: Triage,
+    inventory: Option<Inventory>,
+}
+
+impl Gathered {
+    /// With details, it keeps the certificates and the times that a report or an explanation needs.
+    pub fn new(reading: &mut Reading, is_detailed: bool) -> Self {
+        reading.tracker().start_metering();
+        Self { triage: Triage::new(is_detailed), inventory: is_detailed.then(Inventory::default) }
+    }
+
+    pub fn take(&mut self, scorer: &Scorer, seen: Seen<'_>) {
+        match seen {
+            Seen::Record(record, judgement) => {
+                self.triage.add(scorer, record, judgement);
+                self.inventory.as_mut().map(|inventory| inventory.add(scorer, record, &judgement.verdict));
+            }
+            Seen::Ended(flow, volume) => self.triage.end(flow, volume),
+            _ => {}
+        }
+    }
+
+    pub fn finish(self, reading: &Reading) -> (Case, Inventory) {
+        (self.triage.finish(reading.scorer.engine().home_net()), self.inventory.unwrap_or_default())
+    }
+}

@@ -1,0 +1,290 @@
+//! `leafscore triage`.
+
+use crate::{
+    export,
+    gathered::Gathered,
+    output::{
+        self, report,
+        rows::{self, Column, Format, Rows},
+    },
+    source::{self, Source},
+};
+use anyhow::Result;
+use leafscore_cases::{
+    time,
+    triage::{Case, Client, Server, Sign, Span},
+};
+use leafscore_core::{Basis, Level, Verdict, json::safe_json};
+use leafscore_input::{Databases, Reading, Take, verdicts::standing};
+use leafscore_lab::methods::Inventory;
+use serde_json::{Value, json};
+use std::{
+    io::{self, IsTerminal, Write},
+    net::IpAddr,
+    process::ExitCode,
+};
+
+/// Rows that fit a terminal, with the worst still in sight.
+const SCREENFUL: usize = 20;
+
+/// Those of no width are in the CSV alone.
+const SERVER_COLUMNS: &[Column] = &[
+    ("score", 5),
+    ("verdict", 10),
+    ("server", 21),
+    ("name", 24),
+    ("clients", 18),
+    ("count", 6),
+    ("first", 19),
+    ("last", 19),
+    ("why", 1),
+    ("findings", 0),
+    ("certificate", 0),
+    ("subject", 0),
+    ("issuer", 0),
+    ("ja3", 0),
+    ("ja4", 0),
+];
+const CLIENT_COLUMNS: &[Column] = &[
+    ("score", 5),
+    ("verdict", 10),
+    ("client", 15),
+    ("flagged", 7),
+    ("count", 6),
+    ("first", 19),
+    ("last", 19),
+    ("worst", 21),
+    ("name", 24),
+    ("why", 1),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum By {
+    Server,
+    Client,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// What each row is about
+    #[arg(long, value_enum, ignore_case = true, default_value = "server")]
+    by: By,
+
+    /// Only the servers with at least this score
+    #[arg(long, value_name = "SCORE", value_parser = clap::value_parser!(u8).range(..=100))]
+    min_score: Option<u8>,
+
+    /// Only the servers with this address, address and port, name or domain
+    #[arg(long, value_name = "ADDRESS|NAME")]
+    server: Vec<String>,
+
+    /// Only the servers that this client contacted
+    #[arg(long, value_name = "ADDRESS")]
+    client: Vec<IpAddr>,
+
+    /// Include the servers that the allow-list covers, after all others
+    #[arg(long, conflicts_with = "export")]
+    allowed: bool,
+
+    /// How many rows to print; 0 is all [default: 20 in a table on a terminal, else all]
+    #[arg(long, value_name = "N", conflicts_with = "export")]
+    top: Option<usize>,
+
+    /// Print the indicators of the malicious servers, or of those that --min-score or --server chooses, in place of rows
+    #[arg(long, value_enum, ignore_case = true, value_name = "FORMAT", conflicts_with_all = ["by", "format"])]
+    export: Option<export::Format>,
+
+    #[command(flatten)]
+    rows: rows::Options,
+
+    #[command(flatten)]
+    report: report::Options,
+
+    #[command(flatten)]
+    source: Source,
+}
+
+impl Options {
+    /// A suspicion becomes a certainty in a blocklist, so it takes the user's word.
+    fn exports(&self, server: &Server) -> bool {
+        let is_bad =
+            server.is_flagged() && (self.min_score.is_some() || server.verdict.level() == Level::Malicious);
+        self.takes(server) && (is_bad || !self.server.is_empty())
+    }
+
+    fn takes(&self, server: &Server) -> bool {
+        let has_client = |client: &IpAddr| server.contacts.contains_key(&Some(client.to_canonical()));
+        (self.allowed || !server.is_allowed())
+            && server.verdict.score >= self.min_score
+            && (self.server.is_empty() || self.server.iter().any(|wanted| server.answers_to(wanted)))
+            && (self.client.is_empty() || self.client.iter().any(has_client))
+    }
+}
+
+/// The inventory is empty unless it is detailed.
+pub fn read(source: &Source, is_detailed: bool) -> Result<(Reading, Case, Inventory)> {
+    let mut reading = source::reading(&source.engine)?;
+    reading.reader.databases = Databases::Connections;
+    let mut gathered = Gathered::new(&mut reading, is_detailed);
+    let take: &mut Take<'_> = &mut |scorer, seen| {
+        gathered.take(scorer, seen);
+        Ok(())
+    };
+    reading.files(&source.files, take, None)?;
+    let (case, inventory) = gathered.finish(&reading);
+    Ok((reading, case, inventory))
+}
+
+pub fn run(options: Options) -> Result<ExitCode> {
+    let (reading, case, inventory) = read(&options.source, options.report.is_wanted())?;
+    options.report.write_traffic(&case, &inventory, &reading.account)?;
+    case.advice().for_each(|advice| output::message(&advice));
+    if let Some(format) = options.export {
+        let is_chosen = |server: &Server| options.exports(server);
+        export::print(format, &leafscore_cases::export::indicators(&case, is_chosen, &options.server))?;
+        return Ok(source::status(&reading));
+    }
+
+    let format = options.rows.format();
+    let top = match options.top {
+        None if format == Format::Table && io::stdout().is_terminal() => SCREENFUL,
+        None | Some(0) => usize::MAX,
+        Some(top) => top,
+    };
+    let all = if case.servers.is_empty() { &case.loose } else { &case.servers };
+    let servers: Vec<&Server> = all.iter().filter(|server| options.takes(server)).collect();
+    let rows = match options.by {
+        By::Server => print(
+            format,
+            SERVER_COLUMNS,
+            &servers,
+            top,
+            |row| row.to_json(),
+            |row| server_cells(format, row),
+        )?,
+        By::Client => {
+            let mut clients = Client::all_of(servers);
+            let is_wanted = |client: &Client<'_>| {
+                options.client.iter().any(|wanted| wanted.to_canonical() == client.address)
+            };
+            clients.retain(|client| options.client.is_empty() || is_wanted(client));
+            print(format, CLIENT_COLUMNS, &clients, top, Client::to_json, |row| client_cells(format, row))?
+        }
+    };
+    if rows > top {
+        output::message(&format!("these are the first {top} of {rows} rows; --top 0 prints all"));
+    }
+    summarize(&case, &options);
+    Ok(source::status(&reading))
+}
+
+/// Returns how many rows there are.
+fn print<Row>(
+    format: Format,
+    columns: &[Column],
+    all: &[Row],
+    top: usize,
+    line: impl Fn(&Row) -> Value,
+    cells: impl Fn(&Row) -> Vec<Value>,
+) -> io::Result<usize> {
+    let mut rows = Rows::of(format, columns)?;
+    all.iter().take(top).try_for_each(|row| match format {
+        Format::Eve => writeln!(rows.out, "{}", safe_json(&line(row))),
+        _ => rows.write(&cells(row)),
+    })?;
+    rows.out.flush().map(|()| all.len())
+}
+
+fn server_cells(format: Format, server: &Server) -> Vec<Value> {
+    let (span, verdict, shown) = (server.span(), &server.verdict, server.certificates.first());
+    let clients = match &server.clients()[..] {
+        [first, others @ ..] if format == Format::Table && !others.is_empty() => {
+            json!(format!("{first} +{}", others.len()))
+        }
+        clients => json!(clients),
+    };
+    vec![
+        json!(verdict.score),
+        json!(standing(verdict)),
+        json!(server.place()),
+        name(format, server),
+        clients,
+        json!(span.connections),
+        json!(time::plain(span.first)),
+        json!(time::plain(span.last)),
+        json!(why(verdict, &server.signs)),
+        json!(verdict.findings.join("; ")),
+        json!(shown.map(|shown| &shown.id)),
+        json!(shown.map(|shown| &shown.subject)),
+        json!(shown.map(|shown| &shown.issuer)),
+        json!(server.ja3),
+        json!(server.ja4),
+    ]
+}
+
+fn client_cells(format: Format, client: &Client<'_>) -> Vec<Value> {
+    let (span, worst) = (client.concern(), client.worst());
+    vec![
+        json!(worst.verdict.score),
+        json!(standing(&worst.verdict)),
+        json!(client.address),
+        json!(client.flagged().count()),
+        json!(span.connections),
+        json!(time::plain(span.first)),
+        json!(time::plain(span.last)),
+        json!(worst.place()),
+        name(format, worst),
+        json!(why(&worst.verdict, &client.signs())),
+    ]
+}
+
+/// A table keeps the end of a long name, where its owner is, and gives a lone certificate's subject.
+fn name(format: Format, server: &Server) -> Value {
+    let subject =
+        server.certificates.first().filter(|_| server.address.is_none()).map(|shown| &shown.subject);
+    match (&server.sni, format) {
+        (Some(sni), Format::Table) => json!(rows::end_of(sni, SERVER_COLUMNS[3].1)),
+        (None, Format::Table) => json!(subject.map_or("-", String::as_str)),
+        (sni, _) => json!(sni),
+    }
+}
+
+/// What the verdict rests on, then the signs that ranked the row.
+pub fn why(verdict: &Verdict, signs: &[Sign]) -> String {
+    let reasons = verdict.reasons.iter().take(2).map(|reason| reason.code()).collect::<Vec<_>>().join(", ");
+    let raising =
+        signs.iter().filter(|sign| sign.raises()).map(Sign::to_string).collect::<Vec<_>>().join(", ");
+    let parts = [
+        verdict.allowed.as_ref().map(|entry| format!("allowed: {entry}")),
+        verdict
+            .hidden
+            .filter(|_| verdict.basis != Some(Basis::Remembered))
+            .map(|why| format!("hidden: {}", why.code())),
+        verdict.maker.map(|maker| maker.to_string()),
+        Some(verdict.family.map_or(reasons, |family| family.to_string())),
+        Some(raising),
+    ];
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
+}
+
+fn summarize(case: &Case, options: &Options) {
+    let count = |word| case.servers.iter().filter(|server| standing(&server.verdict) == word).count();
+    let levels = Level::CODES.iter().rev().map(|&word| format!("{} {word}", count(word))).collect::<Vec<_>>();
+    let Span { connections, .. } = case.servers.iter().map(Server::span).sum();
+    let allowed = match count("allowed") {
+        0 => String::new(),
+        servers if options.allowed => format!(", {servers} allowed"),
+        servers => format!(", {servers} allowed (--allowed prints them)"),
+    };
+    output::message(&format!(
+        "{connections} connections to {} servers: {}{allowed}",
+        case.servers.len(),
+        levels.join(", ")
+    ));
+    let loose = case.loose.iter().filter(|row| row.is_flagged()).count();
+    if loose > 0 && !case.servers.is_empty() {
+        output::message(&format!(
+            "{loose} flagged certificates are on none of these servers; `score` prints them"
+        ));
+    }
+}

@@ -1,0 +1,239 @@
+//! Why one certificate got its score.
+
+use super::{
+    Error, Inventory, Result, Specimen,
+    hunt::Method,
+    models::{linear, outliers},
+};
+use leafscore_core::{
+    Model,
+    features::{self, MISSING, Row, Selection},
+    forest::CERTAIN,
+    x509::Certificate,
+};
+use leafscore_engine::anomaly::{Space, WINDOW};
+use leafscore_input::{Evidence, Printed, Record, Scorer, Spelling};
+use rand::{RngExt, seq::IndexedRandom};
+use serde::Serialize;
+
+const LIME_SAMPLES: usize = 4000;
+/// The input's other certificates are the ones to compare with, if there are this many.
+const FEWEST_OTHERS: usize = 50;
+const MOST_OTHERS: usize = 2000;
+
+/// A certificate's score, taken apart in three ways.
+#[derive(Serialize)]
+pub struct Explanation {
+    /// What each feature adds to the vote.
+    pub forest: Contributions,
+    /// What each value adds against other certificates' values.
+    pub lime: Vec<Weight>,
+    /// Its way down the Half-Space Tree that isolates it most.
+    pub walk: Vec<Step>,
+}
+
+impl Explanation {
+    /// LIME explains the `method`'s oddness, or else the score.
+    pub fn of(
+        specimen: &Specimen,
+        inventory: &Inventory,
+        scorer: &Scorer,
+        method: Option<Method>,
+    ) -> Result<Self> {
+        let (model, space, everything) =
+            (scorer.model(&specimen.record), &inventory.space, Selection::everything());
+        let row_of = |record: &Record<'_>| scorer.features(record, &everything);
+        let row = row_of(&specimen.record).ok_or(Error::Unreadable)?;
+        let is_logged = |specimen: &Specimen| matches!(specimen.record.evidence, Evidence::Fields(_));
+        let alike = inventory
+            .specimens
+            .iter()
+            .filter(|other| other.id != specimen.id && is_logged(other) == is_logged(specimen));
+        let stride = inventory.specimens.len().div_ceil(MOST_OTHERS);
+        let mut others: Vec<Row> = alike.step_by(stride).filter_map(|other| row_of(&other.record)).collect();
+        if others.len() < FEWEST_OTHERS {
+            let record = |der: &Vec<u8>| {
+                let evidence = if is_logged(specimen) {
+                    as_logged(der)
+                } else {
+                    Evidence::whole([der].into_iter().collect())
+                };
+                Record { evidence, ..specimen.record.clone() }
+            };
+            others.extend(ordinary_certificates()?.iter().filter_map(|der| row_of(&record(der))));
+        }
+        let lime = match method {
+            None => lime(
+                |row| model.score(row).into(),
+                &row,
+                &model.selection.places().collect::<Vec<_>>(),
+                &others,
+            ),
+            Some(method) => {
+                let (points, width): (Vec<_>, _) =
+                    (others.iter().map(|other| space.point(other)).collect(), space.places().len());
+                let fitted = method.fit(&points.iter().map(|point| &point[..width]).collect::<Vec<_>>());
+                lime(|row| (fitted.score)(&space.point(row)[..width]), &row, space.places(), &others)
+            }
+        };
+        Ok(Self { forest: contributions(&model, &row), lime, walk: walk(space, &row, &others) })
+    }
+}
+
+fn as_logged(der: &[u8]) -> Evidence<'static> {
+    let Certificate { subject, issuer, serial, not_before, not_after, .. } =
+        Certificate::parse(der).unwrap_or_default();
+    let (subject, issuer) = (subject.to_string().into(), issuer.to_string().into());
+    let serial = Some(const_hex::encode(serial).into());
+    Evidence::Fields(Printed { subject, issuer, spelling: Spelling::Suricata, serial, not_before, not_after })
+}
+
+/// One feature's part in a score.
+#[derive(Serialize)]
+pub struct Weight {
+    /// Its name.
+    pub feature: &'static str,
+    /// `None` when the input is missing.
+    pub value: Option<i16>,
+    /// What it adds.
+    pub weight: f64,
+    /// What it measures.
+    pub meaning: &'static str,
+}
+
+/// A forest's vote in percent, taken apart: the prior and the weights add up to it.
+#[derive(Serialize)]
+pub struct Contributions {
+    /// The name of the forest that decided.
+    pub forest: &'static str,
+    /// In percent.
+    pub vote: f64,
+    /// The vote before any feature is looked at.
+    pub prior: f64,
+    /// The largest first.
+    pub weights: Vec<Weight>,
+}
+
+/// One step down a Half-Space Tree.
+#[derive(Serialize)]
+pub struct Step {
+    /// The feature that the step cuts.
+    pub feature: &'static str,
+    /// The side that the certificate takes.
+    pub is_at_least: bool,
+    /// Where the cut lies.
+    pub threshold: f32,
+    /// Of a window's 250 certificates, those that came the same way.
+    pub company: u16,
+}
+
+/// The largest first, without those that are zero.
+fn weights(row: &Row, by_place: impl Iterator<Item = (usize, f64)>) -> Vec<Weight> {
+    let weight = |(place, weight): (usize, f64)| {
+        let feature = features::all()[place];
+        Weight {
+            feature: feature.name,
+            value: Some(row[place]).filter(|&value| value != MISSING),
+            weight,
+            meaning: feature.meaning,
+        }
+    };
+    let mut weights: Vec<Weight> = by_place.filter(|entry| entry.1.abs() > 1e-9).map(weight).collect();
+    weights.sort_by(|a, b| b.weight.abs().total_cmp(&a.weight.abs()));
+    weights
+}
+
+fn contributions(model: &Model, row: &Row) -> Contributions {
+    let (name, forest) = model.deciding_forest(row);
+    let mut changes = [0; size_of::<Row>() / 2];
+    forest.trace(row, |step| changes[step.feature] += step.change);
+    let weights = weights(
+        row,
+        changes.iter().map(|&change| 100.0 * f64::from(change) / (255 * forest.trees()) as f64).enumerate(),
+    );
+    Contributions {
+        forest: name,
+        vote: 100.0 * f64::from(forest.vote(row)) / f64::from(CERTAIN),
+        prior: 100.0 * forest.prior(),
+        weights,
+    }
+}
+
+/// LIME (Ribeiro, Singh and Guestrin, 2016), for any model: a line through its answers when some
+/// of the row's values are swapped for another certificate's. Nearer rows weigh more.
+pub fn lime(score: impl Fn(&Row) -> f64, row: &Row, places: &[usize], others: &[Row]) -> Vec<Weight> {
+    let places: Vec<usize> = places
+        .iter()
+        .copied()
+        .filter(|&place| others.iter().any(|other| other[place] != row[place]))
+        .collect();
+    if places.is_empty() {
+        return Vec::new();
+    }
+    let mut rng = crate::rng(0, "lime");
+    let blend = |_| {
+        let (mut changed, other, share) = (*row, others.choose(&mut rng).unwrap_or(row), rng.random());
+        places.iter().filter(|_| rng.random_bool(share)).for_each(|&place| changed[place] = other[place]);
+        let kept: Vec<f32> =
+            places.iter().map(|&place| f32::from(u8::from(changed[place] == row[place]))).collect();
+        let distance =
+            kept.iter().filter(|&&kept| kept == 0.0).count() as f64 / (0.5625 * places.len() as f64);
+        (kept, score(&changed), (-distance).exp())
+    };
+    let blends: Vec<_> = (0..LIME_SAMPLES).map(blend).collect();
+    let line = linear::ridge(
+        places.len(),
+        blends.iter().map(|(kept, score, nearness)| (&kept[..], *score, *nearness)),
+    );
+    // A value that nearly all others share adds nothing against them, whatever a change would do.
+    let differing = |place: usize| {
+        others.iter().filter(|other| other[place] != row[place]).count() as f64 / others.len() as f64
+    };
+    weights(row, places.into_iter().zip(line).map(|(place, slope)| (place, slope * differing(place))))
+}
+
+/// The row's way down the Half-Space Tree that isolates it most from the others.
+fn walk(space: &Space, row: &Row, others: &[Row]) -> Vec<Step> {
+    let detector = space.detector();
+    outliers::warm_up(&detector, &others.iter().map(|other| space.point(other)).collect::<Vec<_>>());
+    let cuts = detector.loneliest_walk(&detector.locate(&space.point(row)));
+    let step = |cut: &leafscore_engine::anomaly::Cut| Step {
+        feature: space.feature(cut.dimension),
+        is_at_least: cut.is_high,
+        threshold: space.value_at(cut.dimension, cut.at),
+        company: cut.mass,
+    };
+    cuts.iter().map(step).collect()
+}
+
+/// The walk as a tree with bars.
+pub fn picture(steps: &[Step]) -> String {
+    let bar = |company: u16| format!("{company:>4} {}", "█".repeat(usize::from(company).div_ceil(8)));
+    let mut picture = format!("{:56}{}\n", "all certificates", bar(WINDOW));
+    for (depth, step) in steps.iter().enumerate() {
+        let test = format!(
+            "{}└ {} {} {:.1}",
+            "  ".repeat(depth),
+            step.feature,
+            if step.is_at_least { "≥" } else { "<" },
+            step.threshold
+        );
+        picture += format!("{test:56}{}", bar(step.company)).trim_end();
+        picture.push('\n');
+    }
+    picture
+}
+
+/// Ordinary certificates from the benign shapes, to compare with when the input has too few.
+fn ordinary_certificates() -> Result<Vec<Vec<u8>>> {
+    let shapes = crate::shapes::Shapes::built_in().map_err(|error| Error::Shapes(error.into()))?;
+    let mut rng = crate::rng(0, "ordinary");
+    let benign: Vec<_> =
+        shapes.all.iter().filter(|shape| shape.verdict == crate::shapes::Tier::Benign).collect();
+    let draw = |_| {
+        let shape =
+            if rng.random_bool(0.5) { shapes.get("public-ca") } else { benign.choose(&mut rng).copied() };
+        Some(shapes.sample(shape?, &mut rng).map_err(|error| Error::Shapes(error.into())))
+    };
+    (0..WINDOW).filter_map(draw).collect()
+}

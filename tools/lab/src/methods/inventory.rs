@@ -1,0 +1,155 @@
+//! The distinct certificates of some inputs, with where they were seen.
+
+use super::{Error, Result};
+use ahash::AHashMap;
+use leafscore_core::Verdict;
+use leafscore_engine::anomaly::{Point, Space};
+use leafscore_input::{Hashes, Record, Scorer, verdicts::gravity};
+use std::net::SocketAddr;
+
+/// A certificate as a list prints it.
+#[derive(Default)]
+pub struct Summary {
+    /// Its hash, as the input first gave it.
+    pub id: String,
+    /// As Suricata spells it.
+    pub subject: String,
+    /// Likewise.
+    pub issuer: String,
+    /// The highest that it got.
+    pub score: Option<u8>,
+    /// Its connections.
+    pub count: u64,
+    /// The first few that showed it.
+    pub servers: Vec<SocketAddr>,
+}
+
+impl Summary {
+    pub(crate) const MOST_SERVERS: usize = 16;
+}
+
+/// A certificate with all that is needed to judge it again.
+pub struct Specimen {
+    /// Its hash, as the input first gave it.
+    pub id: String,
+    /// As Suricata spells it.
+    pub subject: String,
+    /// Likewise.
+    pub issuer: String,
+    /// Its worst sighting.
+    pub record: Record<'static>,
+    /// The verdict on that.
+    pub verdict: Verdict,
+    /// Its place in the space of the anomaly model.
+    pub point: Point,
+    count: u64,
+    servers: Vec<SocketAddr>,
+}
+
+impl Specimen {
+    /// As a list prints it.
+    pub fn summary(&self) -> Summary {
+        let [id, subject, issuer] = [&self.id, &self.subject, &self.issuer].map(String::clone);
+        Summary {
+            id,
+            subject,
+            issuer,
+            score: self.verdict.score,
+            count: self.count,
+            servers: self.servers.clone(),
+        }
+    }
+}
+
+/// Each certificate of some inputs once.
+pub struct Inventory {
+    /// In the order first seen.
+    pub specimens: Vec<Specimen>,
+    /// That of the specimens' points.
+    pub space: Space,
+    /// By each of its hashes.
+    places: AHashMap<String, usize>,
+}
+
+impl Default for Inventory {
+    fn default() -> Self {
+        Self { specimens: Vec::new(), space: Space::of_certificates(), places: AHashMap::new() }
+    }
+}
+
+impl Inventory {
+    /// Counts a record. `None` when it has no certificate that was judged.
+    pub fn add(&mut self, scorer: &Scorer, record: &Record<'_>, verdict: &Verdict) -> Option<()> {
+        verdict.score?;
+        let id = record.certificate_id()?;
+        let place = self.places.get(&id).copied().or_else(|| self.admit(id, scorer, record, verdict))?;
+        let specimen = &mut self.specimens[place];
+        if gravity(verdict) > gravity(&specimen.verdict) {
+            (specimen.record, specimen.verdict) = (record.clone().into_owned(), verdict.clone());
+        }
+        specimen.count = specimen.count.saturating_add(record.count);
+        let is_wanted = |server: &SocketAddr| {
+            specimen.servers.len() < Summary::MOST_SERVERS && !specimen.servers.contains(server)
+        };
+        specimen.servers.extend(record.server.filter(is_wanted));
+        Some(())
+    }
+
+    /// The place for an id that is new, though the certificate may be known by its other hash.
+    fn admit(
+        &mut self,
+        id: String,
+        scorer: &Scorer,
+        record: &Record<'_>,
+        verdict: &Verdict,
+    ) -> Option<usize> {
+        let ([subject, issuer], point) = record.names().zip(scorer.point(&self.space, record))?;
+        let Hashes { sha1, sha256 } = record.hashes(verdict);
+        let hashes: Vec<String> = [Some(id.clone()), sha1, sha256].into_iter().flatten().collect();
+        let place =
+            hashes.iter().find_map(|hash| self.places.get(hash).copied()).unwrap_or(self.specimens.len());
+        self.places.extend(hashes.into_iter().map(|hash| (hash, place)));
+        if place == self.specimens.len() {
+            let (record, verdict) = (record.clone().into_owned(), verdict.clone());
+            self.specimens.push(Specimen {
+                id,
+                subject,
+                issuer,
+                record,
+                verdict,
+                point,
+                count: 0,
+                servers: Vec::new(),
+            });
+        }
+        Some(place)
+    }
+
+    /// By the start of either hash, in any case and with or without colons. Without one, the only one.
+    pub fn find(&self, hash: Option<&str>) -> Result<usize> {
+        let wanted = hash.unwrap_or_default().replace(':', "").to_ascii_lowercase();
+        let fitting = self.places.iter().filter(|(hash, _)| hash.to_ascii_lowercase().starts_with(&wanted));
+        let mut places: Vec<usize> = fitting.map(|(_, &place)| place).collect();
+        places.sort_unstable();
+        places.dedup();
+        match places[..] {
+            [place] => Ok(place),
+            [] if hash.is_some() => Err(Error::NoSuchCertificate(wanted)),
+            [] => Err(Error::NoCertificate),
+            _ => Err(Error::Ambiguous(places.len())),
+        }
+    }
+
+    /// Every hash that is known of the specimen at a place.
+    pub fn hashes(&self, place: usize) -> Vec<&str> {
+        let mut hashes: Vec<&str> =
+            self.places.iter().filter(|entry| *entry.1 == place).map(|entry| &**entry.0).collect();
+        hashes.sort_by_key(|hash| (hash.len(), *hash));
+        hashes
+    }
+
+    /// Each specimen's point, in order.
+    pub fn points(&self) -> Vec<Point> {
+        self.specimens.iter().map(|specimen| specimen.point).collect()
+    }
+}

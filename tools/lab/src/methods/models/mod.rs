@@ -1,0 +1,47 @@
+//! The models of the two papers, besides the Random Forest. In each, a higher score is odder or
+//! more likely malicious.
+
+pub mod graph;
+pub mod linear;
+pub mod outliers;
+pub mod svm;
+
+type Score = dyn Fn(&[f32]) -> f64 + Sync;
+
+/// A fitted model over rows of numbers.
+pub struct Fitted {
+    /// A row's score.
+    pub score: Box<Score>,
+    /// What it would take to store, roughly.
+    pub bytes: usize,
+}
+
+/// The square of the Euclidean distance.
+pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
+    // Eight sums at once, since floats may not be reordered for the vector unit.
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        (0..8).for_each(|lane| sums[lane] += (a[lane] - b[lane]).powi(2));
+    }
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| (a - b).powi(2)).sum::<f32>()
+}
+
+/// The `count` nearest of the rows, nearest first, each with its squared distance.
+pub fn nearest(rows: &[impl AsRef<[f32]>], to: &[f32], count: usize) -> Vec<(f32, usize)> {
+    let mut best: Vec<(f32, usize)> = Vec::with_capacity(count.min(rows.len()) + 1);
+    for (place, row) in rows.iter().enumerate() {
+        let distance = squared_distance(row.as_ref(), to);
+        if best.len() < count || best.last().is_some_and(|worst| distance < worst.0) {
+            best.insert(best.partition_point(|other| other.0 <= distance), (distance, place));
+            best.truncate(count);
+        }
+    }
+    best
+}
+
+/// At most `count` of the rows, the same ones each time.
+pub fn sample(rows: &[impl AsRef<[f32]>], count: usize) -> Vec<&[f32]> {
+    let places = rand::seq::index::sample(&mut crate::rng(0, "sample"), rows.len(), count.min(rows.len()));
+    places.into_iter().map(|place| rows[place].as_ref()).collect()
+}
