@@ -121,11 +121,7 @@ pub unsafe extern "C" fn leafscore_connection_preview(
         let endpoints = unsafe { [originator.get()?, responder.get()?] };
         let engine = &required(engine)?.engine;
         let State::Reading(reader) = &required(connection)?.state else { return Err(LEAFSCORE_ABSENT) };
-        conclude(Reader::clone(reader), endpoints, time, |seen| Judgement {
-            verdict: engine.preview(seen),
-            is_news: false,
-            is_outside: engine.setting(seen).is_outside,
-        })
+        conclude(Reader::clone(reader), endpoints, time, |seen| engine.preview(seen))
     })
 }
 

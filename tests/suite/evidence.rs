@@ -275,7 +275,7 @@ fn a_sensor_bounds_its_checks_by_packet_time_and_gets_to_each_copy_that_returns(
 }
 
 #[test]
-fn a_small_hidden_certificate_is_suspicious_only_outside_and_asked_for_bare() {
+fn a_small_hidden_certificate_is_suspicious_only_outside_and_not_of_tor() {
     let bare = Hello::new(None);
     let connections = [
         ("203.0.113.1:8888", Server13::SMALL.asking_for_client_certificate().answering(&bare)),
@@ -291,7 +291,10 @@ fn a_small_hidden_certificate_is_suspicious_only_outside_and_asked_for_bare() {
         capture.tcp(Flow::number(number).to(server), turns).wait(1);
     }
     let records = replay(&capture);
-    assert_eq!(column(&records, "verdict"), [&["suspicious"; 2][..], &["unscored"; 5]].concat());
+    assert_eq!(
+        column(&records, "verdict"),
+        ["suspicious", "suspicious", "unscored", "unscored", "suspicious", "unscored", "unscored"]
+    );
     assert_eq!(column(&records, "certificate_bytes"), ["850", "850", "850", "850", "850", "3900", "-"]);
     assert_eq!(
         ["basis", "hidden", "certificate_key"].map(|field| column(&records, field).remove(0)),
@@ -302,7 +305,6 @@ fn a_small_hidden_certificate_is_suspicious_only_outside_and_asked_for_bare() {
         json!([
             "hidden certificate of 850 bytes (rsa2048), too small for a public CA's",
             "the server asks for a client certificate",
-            "the client names no application protocol (ALPN)",
             "outside server on port 8888, asked for without a name"
         ])
     );

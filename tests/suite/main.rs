@@ -2,9 +2,11 @@
 
 mod analysis;
 mod anomaly;
+mod behaviour;
 mod c_abi;
 mod captures;
 mod certificates;
+mod clients;
 mod collector;
 mod command;
 mod datagrams;
@@ -20,6 +22,7 @@ mod live;
 mod logs;
 mod model_file;
 mod model_quality;
+mod names;
 mod packets;
 mod properties;
 mod real_traffic;

@@ -186,7 +186,7 @@ fn no_hello_changes_a_score() {
         handshake.client = leafscore_core::ClientHello::from_ja3(ja3);
         let verdict = ENGINE
             .score(&Observation { time: Some(leafscore_tests::net::START), ..Observation::of(&handshake) });
-        assert_eq!(verdict, score(&der));
+        assert_eq!(Verdict { client_stack: None, ..verdict }, score(&der));
     }
 }
 

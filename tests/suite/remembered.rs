@@ -19,7 +19,7 @@ const NAME: Option<&str> = Some("a.example");
 
 /// One server's story, which each front end must tell as [`STORY`] does.
 pub fn story() -> Capture {
-    let tls13 = |sni| tls::tls13(&Hello::new(sni), 900);
+    let tls13 = |sni| tls::tls13(&Hello::new(sni), 4000);
     let connections = [
         (SERVER, tls13(NAME)),
         (SERVER, tls::showing(NAME, &malicious())),

@@ -75,7 +75,7 @@ impl<'a> Object<'a> {
                 $(members.field(&FIELDS[$place], verdict);)*
             }};
         }
-        each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14)
+        each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16)
     }
 
     #[inline(always)]

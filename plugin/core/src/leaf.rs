@@ -154,10 +154,18 @@ impl Leaf {
 
     /// Whether a SAN or the common name stands for the host.
     pub fn covers(&self, host: &[u8]) -> bool {
-        let names = &self.names[self.issuer_length..];
-        let mut start = 0;
+        self.names().any(|name| host::covers(name, host))
+    }
+
+    /// The SANs, then the common name.
+    pub(crate) fn hosts(&self) -> impl Iterator<Item = host::Host<'_>> {
+        self.names().map(host::Host::new)
+    }
+
+    fn names(&self) -> impl Iterator<Item = &[u8]> {
+        let (names, mut start) = (&self.names[self.issuer_length..], 0);
         memchr::memchr_iter(SEPARATOR, names)
-            .any(|end| host::covers(&names[std::mem::replace(&mut start, end + 1)..end], host))
+            .map(move |end| &names[std::mem::replace(&mut start, end + 1)..end])
     }
 
     /// Whether a certificate's subject is this leaf's issuer. The signature is not checked.

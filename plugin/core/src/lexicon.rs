@@ -33,6 +33,8 @@ pub enum Phrase {
     Placeholder,
     /// How a value begins that an attack tool writes in this field.
     ToolIn(Field, ToolWord),
+    /// A domain that is ordinary at the site to which the model was adapted.
+    Familiar,
 }
 
 impl Phrase {
@@ -44,6 +46,7 @@ impl Phrase {
             Self::Brand => 8,
             Self::PublicCa => 16,
             Self::Placeholder => 32,
+            Self::Familiar => 64,
             Self::ToolIn(..) => 0,
         }
     }
@@ -166,13 +169,18 @@ impl Lexicon {
 
     /// Higher is more like phishing.
     pub fn host_score(&self, host: &Host<'_>) -> i64 {
-        let (mut sum, mut count) = (0i32, 0u32);
-        host_grams(host, |gram| {
-            sum += i32::from(self.tables.host_weights[usize::from(gram)]);
-            count += 1;
-        });
-        (f64::from(sum) / f64::from(count.max(1)).sqrt()) as i64
+        linear_score(|place| self.tables.host_weights[place], |visit| host_grams(host, visit))
     }
+}
+
+/// The weights of the places that `grams` visits, summed so that a long name gains nothing.
+pub(crate) fn linear_score(weight: impl Fn(usize) -> i8, grams: impl FnOnce(&mut dyn FnMut(u16))) -> i64 {
+    let (mut sum, mut count) = (0i32, 0u32);
+    grams(&mut |gram| {
+        sum += i32::from(weight(gram.into()));
+        count += 1;
+    });
+    (f64::from(sum) / f64::from(count.max(1)).sqrt()) as i64
 }
 
 /// Runs of four or more ASCII letters. Shorter ones are mostly abbreviations.

@@ -49,6 +49,9 @@ reasons! {
     Listed = "listed_certificate", "the certificate is on a blocklist";
     ListedJa3 = "listed_ja3", "the client's JA3 is on a list";
     RiskyCa = "risky_ca", "the issuer often signs for risky sites";
+    UnknownName = "unknown_name", "a program that is no browser asks for a little-known name that resembles malware's";
+    Beacon = "beacon", "regular visits to a server that few clients use";
+    NewServer = "new_server", "a server that the site had not used";
 }
 
 impl Reason {

@@ -1,6 +1,6 @@
 //! The verdict, and the one declaration of its fields that every output derives from.
 
-use crate::{FlightKey, Reason};
+use crate::{ClientStack, FlightKey, Reason};
 use arrayvec::{ArrayString, ArrayVec};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ pub type Label = ArrayString<48>;
 macro_rules! named {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $code:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $name { $(#[doc = concat!("`", $code, "`")] $variant,)* }
 
         impl $name {
@@ -60,6 +60,8 @@ named! {
         Remembered = "remembered",
         List = "list",
         Handshake = "handshake",
+        Name = "name",
+        History = "history",
     }
 }
 
@@ -91,6 +93,8 @@ pub struct Verdict {
     pub hidden: Option<Hidden>,
     pub certificate_bytes: Option<u32>,
     pub certificate_key: Option<FlightKey>,
+    pub client_stack: Option<ClientStack>,
+    pub beacon_seconds: Option<u32>,
     pub allowed: Option<Arc<str>>,
     pub anomaly: Option<u8>,
     pub anomaly_reasons: ArrayVec<&'static str, 3>,
@@ -112,6 +116,14 @@ impl Verdict {
         if !self.reasons.contains(&reason) {
             self.make_room();
             self.reasons.push(reason);
+        }
+    }
+
+    /// Undoes a score that rested on a hidden certificate's size.
+    pub fn take_back_size(&mut self) {
+        if self.basis == Some(Basis::Handshake) {
+            (self.score, self.basis, self.findings) = (None, None, Vec::new());
+            self.reasons.retain(|reason| *reason != Reason::HomeMadeOutside);
         }
     }
 
@@ -260,6 +272,18 @@ pub const FIELDS: &[VerdictField] = &[
         kind: ValueKind::OneOf(FlightKey::CODES),
         meaning: "Of a hidden certificate: its key, when the records give it exactly.",
         get: |verdict| verdict.certificate_key.map(|key| Value::Text(key.code())),
+    },
+    VerdictField {
+        name: "client_stack",
+        kind: ValueKind::OneOf(ClientStack::CODES),
+        meaning: "The client's TLS library, where the hello or its fingerprint shows it.",
+        get: |verdict| verdict.client_stack.map(|stack| Value::Text(stack.code())),
+    },
+    VerdictField {
+        name: "beacon_seconds",
+        kind: ValueKind::Count,
+        meaning: "The usual gap between this client's visits to a rare outside server, once they are regular.",
+        get: |verdict| verdict.beacon_seconds.map(Value::Count),
     },
 ];
 

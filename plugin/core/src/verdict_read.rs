@@ -1,6 +1,6 @@
 //! A verdict read back from what a sensor or the collector wrote.
 
-use crate::{Basis, FlightKey, Hidden, Reason, Verdict, features, verdict::Label};
+use crate::{Basis, ClientStack, FlightKey, Hidden, Reason, Verdict, features, verdict::Label};
 use serde::{Deserialize, Deserializer, de};
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -36,6 +36,8 @@ impl Verdict {
             "basis" => self.basis = Basis::from_code(value),
             "hidden" => self.hidden = Some(Hidden::from_code(value).unwrap_or(Hidden::Incomplete)),
             "certificate_key" => self.certificate_key = FlightKey::from_code(value),
+            "client_stack" => self.client_stack = ClientStack::from_code(value),
+            "beacon_seconds" => self.beacon_seconds = Some(whole(u32::MAX)?),
             "allowed" => self.allowed = Some(value.into()),
             "findings" => self.findings.push(value.into()),
             "reasons" => _ = Reason::from_code(value).map(|reason| self.reasons.try_push(reason)),

@@ -55,6 +55,10 @@ counters! {
     SignaturesChecked = "signatures_checked", "Signatures checked against public CAs";
     SignaturesSkipped = "signatures_skipped", "Alarming certificates whose signatures went unchecked at the rate limit";
     SignaturesPostponed = "signatures_postponed", "Other certificates whose check was left to a later connection at the rate limit";
+    UnknownNames = "unknown_names", "Connections with the reason unknown_name";
+    Beacons = "beacons", "Connections with the reason beacon";
+    HistoryEvictions = "history_evictions", "Servers whose history made way for others";
+    HistorySkipped = "history_skipped", "Visits that the history missed, since another thread was using that part of it";
     MemoryEvictions = "memory_evictions", "Remembered servers that made way for newer ones";
 }
 
@@ -76,8 +80,13 @@ impl From<Hidden> for Counter {
 struct Cell(AtomicU64);
 
 /// The values, which any thread may add to.
-#[derive(Default)]
 pub struct Counters([Cell; Counter::ALL.len()]);
+
+impl Default for Counters {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Cell::default()))
+    }
+}
 
 impl Counters {
     /// Never blocks.

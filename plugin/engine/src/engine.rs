@@ -4,6 +4,7 @@ use crate::{
     Counter, Counters, Entry, Problem, Settings,
     anomaly::Position,
     files::{self, Loader, Stamp},
+    history::Watch,
     memory::Visit,
     snapshot::Snapshot,
     state::State,
@@ -11,7 +12,7 @@ use crate::{
 use arc_swap::ArcSwap;
 use leafscore_core::{
     Basis, Hidden, HomeNet, Level, Model, Observation, Reason, Verdict,
-    evidence::{Setting, is_small},
+    evidence::{self, Past, Request, Server, Setting, is_small},
     verdict::Label,
 };
 use std::{
@@ -21,28 +22,27 @@ use std::{
 
 /// The part of a verdict that does not depend on earlier connections.
 pub struct Assessment {
-    verdict: Verdict,
+    /// By the certificate and the lists.
+    pub verdict: Verdict,
     /// The certificate, if one could be read.
     pub entry: Option<Arc<Entry>>,
     visit: Option<Visit>,
     position: Option<Position>,
-}
-
-impl Assessment {
-    /// A verdict that a sensor logged. It stays as it is, and its server is not remembered.
-    pub fn of(verdict: Verdict) -> Self {
-        Self { verdict, entry: None, visit: None, position: None }
-    }
+    request: Request,
 }
 
 /// The outcome of judging a connection.
 pub struct Judgement {
-    /// With what is remembered, and the anomaly.
+    /// With what is remembered, the history and the anomaly.
     pub verdict: Verdict,
-    /// What is remembered of the server changed, which the rest of a cluster should hear.
+    /// What is known of the server changed, which the rest of a cluster should hear.
     pub is_news: bool,
     /// Whether the server, or a tunnel's target, is in none of the site's networks.
     pub is_outside: Option<bool>,
+    /// Who asked for which name.
+    pub request: Request,
+    /// `None` for a server that the history does not keep.
+    pub past: Option<Past>,
 }
 
 /// Any number of threads may share an engine. Judging never blocks and does no I/O.
@@ -93,7 +93,7 @@ impl Engine {
 
     /// Whether more of a hello than its SNI matters to a certificate's verdict.
     pub fn reads_hello(&self) -> bool {
-        self.snapshot.load().reads_hello()
+        true
     }
 
     /// Judges a connection, and learns from it.
@@ -103,13 +103,19 @@ impl Engine {
 
     /// Judges a connection or a certificate by itself: nothing is learned, remembered or recalled.
     pub fn score(&self, seen: &Observation<'_>) -> Verdict {
-        self.weigh(seen, seen).0
+        self.judge_alone(self.assess_logged(seen), seen).verdict
+    }
+
+    /// The second half of [`Self::score`].
+    pub fn judge_alone(&self, assessment: Assessment, seen: &Observation<'_>) -> Judgement {
+        let Assessment { mut verdict, request, .. } = assessment;
+        self.add_behaviour(&mut verdict, seen, &request, None);
+        Judgement { verdict, is_news: false, is_outside: request.setting.is_outside, request, past: None }
     }
 
     /// What [`Self::judge`] would say, without learning or counting the connection.
-    pub fn preview(&self, seen: &Observation<'_>) -> Verdict {
-        let verdict = self.score(seen);
-        self.state.memory.visit(seen).and_then(|visit| self.recall(visit, &verdict, seen)).unwrap_or(verdict)
+    pub fn preview(&self, seen: &Observation<'_>) -> Judgement {
+        self.complete(self.assess_logged(seen), seen, None)
     }
 
     /// Where a connection's server is, by `home-net`, and how it was asked for.
@@ -146,35 +152,41 @@ impl Engine {
 
     /// The same without `anomaly`, for which a log says too little.
     pub fn assess_logged(&self, seen: &Observation<'_>) -> Assessment {
-        let (verdict, entry) = self.weigh(seen, seen);
-        Assessment { verdict, entry, visit: self.state.memory.visit(seen), position: None }
+        let snapshot = self.snapshot.load();
+        let request = Request::of(seen, self.setting(seen), &snapshot.model.lexicon);
+        let (verdict, entry) = self.weigh(&snapshot, seen, seen, &request);
+        Assessment { verdict, entry, visit: self.state.memory.visit(seen), position: None, request }
+    }
+
+    /// For a row that a sensor has judged with more than its log shows. Only the history learns from it.
+    pub fn assess_as(&self, verdict: Verdict, seen: &Observation<'_>) -> Assessment {
+        let request = Request::of(seen, self.setting(seen), &self.snapshot.load().model.lexicon);
+        let request = verdict.client_stack.map_or(request, |stack| request.by(Some(stack), None));
+        Assessment { verdict, entry: None, visit: None, position: None, request }
     }
 
     /// The second half of [`Self::judge`]. The same order of connections gives the same verdicts.
-    pub fn conclude(&self, assessment: Assessment, seen: &Observation<'_>) -> Judgement {
-        let Assessment { mut verdict, visit, position, .. } = assessment;
-        let is_news = visit.is_some_and(|visit| self.update_memory(visit, &verdict, seen));
-        if let Some(recalled) = visit.and_then(|visit| self.recall(visit, &verdict, seen)) {
-            verdict = recalled;
-            self.counters.add(Counter::Remembered, 1);
-        }
+    pub fn conclude(&self, mut assessment: Assessment, seen: &Observation<'_>) -> Judgement {
+        let position = assessment.position.take();
+        let mut judgement = self.complete(assessment, seen, Some(&self.counters));
+        let verdict = &mut judgement.verdict;
         if let Some((anomaly, position)) = self.state.anomaly.as_ref().zip(position) {
-            anomaly.observe(&position, &mut verdict);
+            anomaly.observe(&position, verdict);
         }
         self.counters.add(verdict.level().into(), 1);
         self.counters.add(Counter::Allowed, verdict.allowed.is_some().into());
+        self.counters.add(Counter::UnknownNames, verdict.reasons.contains(&Reason::UnknownName).into());
+        self.counters.add(Counter::Beacons, verdict.reasons.contains(&Reason::Beacon).into());
         self.counters.add(Counter::LimitsHit, seen.handshake.over_limit.into());
         if let Some(why) = verdict.hidden {
             self.counters.add(why.into(), 1);
         }
-        Judgement { verdict, is_news, is_outside: self.setting(seen).is_outside }
+        judgement
     }
 
-    /// Takes in a certificate or a flight that another sensor of a cluster saw.
+    /// Takes in a connection that another sensor of a cluster saw.
     pub fn hear_of(&self, seen: &Observation<'_>) {
-        if let Some(visit) = self.state.memory.visit(seen) {
-            self.update_memory(visit, &self.score(seen), seen);
-        }
+        self.complete(self.assess_logged(seen), seen, Some(&Counters::default()));
     }
 
     /// The files' stamps, if any differs from the last attempt to load it.
@@ -206,27 +218,106 @@ impl Engine {
         self.settings.state.as_ref().map_or(Ok(()), |path| self.state.save(path))
     }
 
-    /// Judges what a server has `shown`, in the setting of the `present` connection.
-    fn weigh(&self, shown: &Observation<'_>, present: &Observation<'_>) -> (Verdict, Option<Arc<Entry>>) {
-        let snapshot = self.snapshot.load();
+    /// Judges what a server has `shown`, as an answer to the `present` connection's request.
+    fn weigh(
+        &self,
+        snapshot: &Snapshot,
+        shown: &Observation<'_>,
+        present: &Observation<'_>,
+        request: &Request,
+    ) -> (Verdict, Option<Arc<Entry>>) {
         let entry = snapshot.entry(shown, self.state.anomaly.as_ref(), &self.counters);
-        (snapshot.judge(entry.as_deref(), shown, present, self.setting(present), &self.counters), entry)
+        (snapshot.judge(entry.as_deref(), shown, present, request, &self.counters), entry)
     }
 
-    fn update_memory(&self, visit: Visit, verdict: &Verdict, seen: &Observation<'_>) -> bool {
+    /// Adds all that depends on other connections. It learns from this one if there are `counters`.
+    fn complete(
+        &self,
+        assessment: Assessment,
+        seen: &Observation<'_>,
+        counters: Option<&Counters>,
+    ) -> Judgement {
+        let Assessment { mut verdict, entry, visit, request, .. } = assessment;
+        let mut watch = Watch::new(&self.state.history, seen, counters);
+        let mut is_small = seen.handshake.flight.as_ref().and_then(is_small);
+        if is_small == Some(true)
+            && request.name.is_some()
+            && (self.snapshot.load().lists.has_inspector()
+                || watch.as_mut().is_some_and(|watch| watch.is_inspected(&request)))
+        {
+            is_small = Some(false);
+            verdict.take_back_size();
+        }
+        let changed_memory =
+            visit.zip(counters).is_some_and(|(visit, _)| self.update_memory(visit, &verdict, seen, is_small));
+        if let Some(recalled) = visit.and_then(|visit| self.recall(visit, &verdict, seen, &request)) {
+            verdict = recalled;
+            counters.inspect(|counters| counters.add(Counter::Remembered, 1));
+        }
+        let server = Server::of(
+            seen,
+            &request,
+            entry.as_ref().map(|entry| &entry.leaf),
+            &verdict,
+            is_small == Some(true),
+        );
+        let past = watch
+            .as_mut()
+            .zip(server)
+            .and_then(|(watch, server)| watch.past(&server, seen, self.settings.keeps_every_server));
+        self.add_behaviour(&mut verdict, seen, &request, server.zip(past));
+        let is_news = changed_memory || watch.is_some_and(|watch| watch.is_news);
+        Judgement { verdict, is_news, is_outside: request.setting.is_outside, request, past }
+    }
+
+    fn add_behaviour(
+        &self,
+        verdict: &mut Verdict,
+        seen: &Observation<'_>,
+        request: &Request,
+        history: Option<(Server, Past)>,
+    ) {
+        verdict.client_stack = request.stack;
+        // An attacker can borrow a name, so its entry never covers for a certificate.
+        let excuse = request
+            .name
+            .filter(|name| !name.is_well_known)
+            .and_then(|_| self.snapshot.load().lists.excuse(request, seen));
+        let is_certificate_bad = verdict.level() >= Level::Suspicious
+            && !matches!(verdict.basis, Some(Basis::Name | Basis::History));
+        if excuse.is_some() && (is_certificate_bad || verdict.reasons.contains(&Reason::HomeMadeOutside)) {
+            return;
+        }
+        evidence::judge_name(verdict, seen, request);
+        if let Some((server, past)) = history {
+            evidence::judge_history(verdict, seen, request, &server, &past);
+        }
+        verdict.allowed = verdict.allowed.take().or(excuse.filter(|_| verdict.level() >= Level::Suspicious));
+    }
+
+    fn update_memory(
+        &self,
+        visit: Visit,
+        verdict: &Verdict,
+        seen: &Observation<'_>,
+        is_small: Option<bool>,
+    ) -> bool {
         match verdict.level() {
             // The blocklist needs no help to know its servers.
             _ if verdict.reasons.contains(&Reason::ListedServer) => false,
             Level::Benign => self.state.memory.forget(visit),
             Level::Suspicious | Level::Malicious => self.state.memory.store(visit, seen, &self.counters),
-            Level::Unscored => {
-                seen.handshake.flight.as_ref().and_then(is_small) == Some(false)
-                    && self.state.memory.forget_flight(visit)
-            }
+            Level::Unscored => is_small == Some(false) && self.state.memory.forget_flight(visit),
         }
     }
 
-    fn recall(&self, visit: Visit, present: &Verdict, seen: &Observation<'_>) -> Option<Verdict> {
+    fn recall(
+        &self,
+        visit: Visit,
+        present: &Verdict,
+        seen: &Observation<'_>,
+        request: &Request,
+    ) -> Option<Verdict> {
         let is_hidden = matches!(present.hidden, Some(Hidden::Tls13 | Hidden::Quic | Hidden::Resumed));
         if !is_hidden || present.basis == Some(Basis::List) {
             return None;
@@ -235,7 +326,7 @@ impl Engine {
         if sighting.shown.is_flight() && present.score.is_some() {
             return None;
         }
-        let earlier = sighting.replay(|shown| self.weigh(shown, seen).0);
+        let earlier = sighting.replay(|shown| self.weigh(&self.snapshot.load(), shown, seen, request).0);
         matches!(earlier.level(), Level::Suspicious | Level::Malicious).then_some(Verdict {
             basis: Some(Basis::Remembered),
             hidden: present.hidden,

@@ -8,6 +8,7 @@ mod cache;
 mod counters;
 mod engine;
 pub mod files;
+mod history;
 mod keeper;
 pub mod lists;
 mod memory;

@@ -16,7 +16,7 @@ pub const SETTINGS: [(&str, &str); 12] = [
     ),
     (
         "state",
-        "A file that keeps the remembered servers, and what the anomaly models have learned, across restarts.",
+        "A file that keeps the history, the remembered servers and what the anomaly models have learned across restarts.",
     ),
     ("anomaly", "Whether to compute `anomaly`: yes or no. Default: yes."),
     ("remember-hours", "How long a bad verdict is remembered for a server. 0 turns it off. Default: 24."),
@@ -42,6 +42,8 @@ pub struct Settings {
     pub reload_seconds: f64,
     /// Packets do not wait, so costly work has a budget. No user sets this.
     pub is_live: bool,
+    /// The history also takes well-known and inside servers, for triage. No verdict changes.
+    pub keeps_every_server: bool,
 }
 
 impl Default for Settings {
@@ -60,6 +62,7 @@ impl Default for Settings {
             cache_size: 32_768,
             reload_seconds: 5.0,
             is_live: false,
+            keeps_every_server: false,
         }
     }
 }

@@ -11,8 +11,7 @@ use crate::{
 };
 use leafscore_core::{
     Basis, Chain, Hidden, Model, Observation, Verdict,
-    evidence::{self, Issuance, Setting, Stakes},
-    features::{self, Input},
+    evidence::{self, Issuance, Request, Stakes},
     host,
     x509::Certificate,
 };
@@ -24,8 +23,7 @@ pub static FIELDS: LazyLock<Arc<Model>> =
 
 pub struct Snapshot {
     pub model: Arc<Model>,
-    model_reads_hello: bool,
-    lists: Lists,
+    pub lists: Lists,
     cache: Cache,
     trust: Arc<Trust>,
 }
@@ -35,19 +33,12 @@ impl Snapshot {
     /// what could be read. Problems are noted in `loader`.
     pub fn load(settings: &Settings, old: Option<&Self>, loader: &mut Loader) -> Self {
         let model = loader.renew(old.map(|old| &old.model), |loader| load_model(settings, loader));
-        let model_reads_hello =
-            model.selection.places().any(|place| features::all()[place].input >= Input::Hello);
         Self {
             model,
-            model_reads_hello,
             lists: Lists::load(settings, old.map(|old| &old.lists), loader),
             cache: Cache::new(settings.cache_size),
             trust: old.map_or_else(|| Arc::new(Trust::new(settings.is_live)), |old| old.trust.clone()),
         }
-    }
-
-    pub fn reads_hello(&self) -> bool {
-        self.model_reads_hello || self.lists.read_hello()
     }
 
     /// `None` without a leaf that can be read.
@@ -93,11 +84,11 @@ impl Snapshot {
         entry: Option<&Entry>,
         shown: &Observation<'_>,
         present: &Observation<'_>,
-        setting: Setting,
+        request: &Request,
         counters: &Counters,
     ) -> Verdict {
-        let (handshake, model) = (shown.handshake, &*self.model);
-        let hidden = |why| evidence::judge_hidden(model, shown, setting, why);
+        let (handshake, model, setting) = (shown.handshake, &*self.model, request.setting);
+        let hidden = |why| evidence::judge_hidden(model, shown, request, why);
         let logged_hash = || shown.fingerprint.and_then(|hash| hash.try_into().ok());
         let mut verdict = match entry {
             Some(entry) if entry.listing.is_intercepted() => hidden(Hidden::Intercepted),

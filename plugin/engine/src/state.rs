@@ -4,6 +4,7 @@ use crate::{
     Problem, Settings,
     anomaly::{Anomaly, Learned},
     files::{self, Stamp},
+    history::{History, Saved},
     memory::{Memory, Sighting},
 };
 use leafscore_core::stored::{Format, FormatError};
@@ -16,10 +17,11 @@ use std::{
 /// needs a new version, and the old one's trees kept until its state ages out.
 const FORMAT: Format = Format { name: "state", version: 3 };
 
-type Body = (Option<Learned>, Vec<Sighting>);
+type Body = (Option<Learned>, Vec<Sighting>, Option<Saved>);
 
 pub struct State {
     pub memory: Memory,
+    pub history: History,
     pub anomaly: Option<Anomaly>,
     file: Mutex<File>,
 }
@@ -36,6 +38,7 @@ impl State {
     pub fn new(settings: &Settings) -> Self {
         Self {
             memory: Memory::new(settings.remember_hours, settings.hasher()),
+            history: History::new(settings),
             anomaly: settings.anomaly.then(Anomaly::new),
             file: Mutex::default(),
         }
@@ -48,7 +51,8 @@ impl State {
         let Some(stamp) = files::stamp(path).filter(|&stamp| Some(stamp) != file.stamp) else {
             return Ok(());
         };
-        let restore = |(learned, sightings): Body| {
+        let restore = |(learned, sightings, history): Body| {
+            history.map_or(Ok(()), |saved| self.history.restore(saved)).map_err(|_| FormatError::Damaged)?;
             self.memory.restore(sightings);
             match (&self.anomaly, learned) {
                 (Some(anomaly), Some(learned)) if is_start => anomaly.restore(learned)?,
@@ -70,7 +74,7 @@ impl State {
         self.load(path, false)?;
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         let learned = self.anomaly.as_ref().map(Anomaly::save).or_else(|| file.unused_anomaly.clone());
-        let body: Body = (learned, self.memory.save());
+        let body: Body = (learned, self.memory.save(), Some(self.history.save()));
         files::write(path, &FORMAT.encode(&body))?;
         file.stamp = files::stamp(path);
         Ok(())
@@ -80,7 +84,8 @@ impl State {
 fn decode(file: &[u8]) -> Result<Body, FormatError> {
     let body = FORMAT.open(file)?;
     match body.version {
-        1 => Ok((Some(body.decode()?), Vec::new())),
+        1 => Ok((Some(body.decode()?), Vec::new(), None)),
+        2 => body.decode().map(|(learned, sightings)| (learned, sightings, None)),
         _ => body.decode(),
     }
 }

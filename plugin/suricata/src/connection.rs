@@ -141,7 +141,7 @@ impl Connection {
             }
             _ => return None,
         };
-        Some(engine().preview(&observe(flow, &handshake)))
+        Some(engine().preview(&observe(flow, &handshake)).verdict)
     }
 
     /// Judges a QUIC transaction if it is a client's hello.

@@ -34,6 +34,10 @@ export {
 		certificate_bytes: count &optional &log;
 		## A hidden certificate's key, such as "rsa2048", when the records give it exactly.
 		certificate_key: string &optional &log;
+		## The client's TLS library, where the hello or its fingerprint shows it.
+		client_stack: string &optional &log;
+		## The usual gap between this client's visits to a rare outside server, once they are regular.
+		beacon_seconds: count &optional &log;
 		## The JA3 hash of the client's first hello.
 		ja3: string &optional &log;
 		## The JA4 of the same hello.

@@ -38,7 +38,7 @@ impl Scorer {
 
     /// The same with what is remembered of its server. Nothing is learned.
     pub(crate) fn preview(&self, record: &Record<'_>) -> Verdict {
-        observe(record, |seen| self.alone(record, seen, Engine::preview))
+        observe(record, |seen| self.alone(record, seen, |engine, seen| engine.preview(seen).verdict))
     }
 
     /// The part of judging a captured connection that needs no order.
@@ -55,11 +55,11 @@ impl Scorer {
             }
             if !record.is_one_connection() {
                 let verdict = self.alone(record, seen, Engine::score);
-                return Judgement { verdict, is_news: false, is_outside: engine.setting(seen).is_outside };
+                return engine.judge_alone(engine.assess_as(verdict, seen), seen);
             }
             // Our verdict from less must not be remembered for the server.
             if let Some(kept) = self.logged_if_better(record, seen) {
-                return engine.conclude(Assessment::of(kept), seen);
+                return engine.conclude(engine.assess_as(kept, seen), seen);
             }
             let mut judgement = engine.conclude(engine.assess_logged(seen), seen);
             add_logged(&mut judgement.verdict, record);
@@ -95,7 +95,7 @@ impl Scorer {
             other_hash
                 .into_iter()
                 .chain([seen])
-                .map(|seen| self.engine.score(seen))
+                .map(|seen| self.engine.assess_logged(seen).verdict)
                 .fold(logged.clone(), with_lists),
         )
     }

@@ -14,12 +14,9 @@ use rand::seq::SliceRandom;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// More passes learn the training names by heart, and find fewer new ones.
-const EPOCHS: usize = 2;
-const LEARNING_RATE: f32 = 0.5;
+const OF_PHISHING: Descent = Descent { passes: 2, rate: 0.5, damping: 0.3, steps_in_a_unit: 32.0 };
 /// A false alarm on a site costs more than a missed phishing name.
 const BENIGN_WEIGHT: f32 = 6.0;
-/// Steps of a stored weight in one unit of log-odds.
-const WEIGHT_SCALE: f32 = 32.0;
 /// How many sightings a shorter context counts for in the character model.
 const SMOOTHING: f64 = 4.0;
 
@@ -126,33 +123,56 @@ fn trigram_surprise(words: &BTreeSet<&[u8]>) -> Vec<u8> {
     (0..TRIGRAMS).map(surprise).collect()
 }
 
-/// Logistic regression by AdaGrad. A group counts less for each further name in it.
+/// A group counts less for each further name in it.
 fn host_weights(lessons: &[&Lesson], seed: u64) -> Vec<i8> {
     let mut groups = BTreeMap::<&str, BTreeSet<&(Vec<u16>, bool)>>::new();
     for lesson in lessons {
         groups.entry(&lesson.group).or_default().extend(&lesson.hosts);
     }
-    let mut hosts: Vec<_> = groups
-        .values()
-        .flat_map(|hosts| hosts.iter().map(|host| (*host, 1.0 / (hosts.len() as f32).sqrt())))
-        .collect();
+    let samples = groups.values().flat_map(|hosts| {
+        let importance = 1.0 / (hosts.len() as f32).sqrt();
+        hosts.iter().map(move |(grams, is_phishing)| Sample {
+            grams,
+            is_bad: *is_phishing,
+            weight: importance * if *is_phishing { 1.0 } else { BENIGN_WEIGHT },
+        })
+    });
+    logistic(samples.collect(), OF_PHISHING, &mut crate::rng(seed, "host weights"))
+}
 
-    let mut rng = crate::rng(seed, "host weights");
-    let (mut weights, mut squares) = (vec![0f32; HOST_WEIGHTS], vec![0.3f32; HOST_WEIGHTS]);
+/// A name, by its places in the weights.
+pub struct Sample<'a> {
+    pub grams: &'a [u16],
+    pub is_bad: bool,
+    pub weight: f32,
+}
+
+/// How AdaGrad runs.
+pub struct Descent {
+    pub passes: usize,
+    pub rate: f32,
+    /// The larger, the less a rare gram's weight moves.
+    pub damping: f32,
+    /// Of a stored weight, in log-odds.
+    pub steps_in_a_unit: f32,
+}
+
+/// Logistic regression.
+pub fn logistic(mut samples: Vec<Sample<'_>>, descent: Descent, rng: &mut crate::Rng) -> Vec<i8> {
+    let (mut weights, mut squares) = (vec![0f32; HOST_WEIGHTS], vec![descent.damping; HOST_WEIGHTS]);
     let mut bias = -1.0;
-    for _ in 0..EPOCHS {
-        hosts.shuffle(&mut rng);
-        for &((grams, is_phishing), importance) in &hosts {
+    for _ in 0..descent.passes {
+        samples.shuffle(rng);
+        for Sample { grams, is_bad, weight } in &samples {
             let norm = 1.0 / (grams.len() as f32).sqrt();
             let logit = bias + grams.iter().map(|&gram| weights[usize::from(gram)]).sum::<f32>() * norm;
-            let (wanted, cost) = if *is_phishing { (1.0, 1.0) } else { (0.0, BENIGN_WEIGHT) };
-            let error = (1.0 / (1.0 + (-logit).exp()) - wanted) * importance * cost;
+            let error = (1.0 / (1.0 + (-logit).exp()) - f32::from(u8::from(*is_bad))) * weight;
             bias -= 0.01 * error;
             for gram in grams.iter().map(|&gram| usize::from(gram)) {
                 squares[gram] += (error * norm).powi(2);
-                weights[gram] -= LEARNING_RATE * error * norm / squares[gram].sqrt();
+                weights[gram] -= descent.rate * error * norm / squares[gram].sqrt();
             }
         }
     }
-    weights.iter().map(|weight| (weight * WEIGHT_SCALE).round() as i8).collect()
+    weights.iter().map(|weight| (weight * descent.steps_in_a_unit).round() as i8).collect()
 }

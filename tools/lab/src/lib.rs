@@ -11,6 +11,7 @@ mod fit;
 mod lexicon;
 pub mod logged;
 pub mod methods;
+pub mod names;
 pub mod shapes;
 mod targets;
 mod thresholds;

@@ -1,9 +1,7 @@
 //! A hidden certificate, judged by its size. Size shows that it is home-made, not that it is malicious.
 
-use super::{Setting, findings::thousands};
-use crate::{CertificateSize, Flight, FlightKey, Handshake};
-
-const ALPN: u16 = 16;
+use super::{Request, findings::thousands};
+use crate::{CertificateSize, Flight, FlightKey, Handshake, Transport};
 
 /// Whether the flight is too short for a public CA's certificate, let alone its chain. `None`
 /// when its size is unknown.
@@ -27,13 +25,20 @@ pub fn is_small(flight: &Flight) -> Option<bool> {
     })
 }
 
-/// The flight, if it shows a home-made certificate that no ordinary client would ask for in this
-/// way. Browsers, Tor and the clients of an inspection proxy all send a name.
-pub(super) fn home_made_outside(handshake: &Handshake, setting: Setting) -> Option<&Flight> {
+/// The flight, if it shows a home-made certificate outside. Only a client whose hello was seen can
+/// be told from Tor's.
+pub(super) fn home_made_outside<'a>(handshake: &'a Handshake, request: &Request) -> Option<&'a Flight> {
     let flight = handshake.flight.as_ref()?;
-    let hello = handshake.client.as_ref().filter(|hello| hello.version.is_some())?;
-    let is_bare = setting.is_named == Some(false) && !hello.extensions.contains(&ALPN);
-    (is_bare && setting.is_outside? && is_small(flight)?).then_some(flight)
+    handshake.client.as_ref()?.version?;
+    let is_excused = request.name.is_some_and(|name| {
+        // A browser takes such a certificate for a famous name only from an inspection proxy, and
+        // lost packets make a QUIC flight look small.
+        let is_quic = handshake.transport == Transport::Quic;
+        name.is_tors
+            || request.is_program != Some(true) && (name.is_well_known || is_quic)
+            || name.is_well_known && is_quic
+    });
+    (!is_excused && request.setting.is_outside? && is_small(flight)?).then_some(flight)
 }
 
 pub(super) fn findings(flight: &Flight) -> impl Iterator<Item = String> {
@@ -51,5 +56,5 @@ pub(super) fn findings(flight: &Flight) -> impl Iterator<Item = String> {
     });
     let request = (flight.asks_for_client_certificate == Some(true))
         .then(|| "the server asks for a client certificate".into());
-    size.into_iter().chain(request).chain(["the client names no application protocol (ALPN)".into()])
+    size.into_iter().chain(request)
 }

@@ -1,14 +1,18 @@
 //! A module for each kind of evidence, and the one place that combines them into a verdict.
 
+mod behaviour;
 pub(crate) mod findings;
 mod flight;
 pub(crate) mod issuance;
 pub(crate) mod maker;
+mod request;
 mod setting;
 
+pub use behaviour::{KnownBy, MANY_CLIENTS, Past, Server, judge_history, judge_name, key_of_address};
 pub use findings::quote;
 pub use flight::is_small;
 pub use issuance::{Issuance, Stakes};
+pub use request::{Name, Request};
 pub use setting::Setting;
 
 use crate::{
@@ -74,7 +78,8 @@ pub fn judge_certificate(
 }
 
 /// Judges a connection that shows no certificate. Sizes never page, and never say benign.
-pub fn judge_hidden(model: &Model, seen: &Observation<'_>, setting: Setting, why: Hidden) -> Verdict {
+pub fn judge_hidden(model: &Model, seen: &Observation<'_>, request: &Request, why: Hidden) -> Verdict {
+    let setting = request.setting;
     let has_none = why == Hidden::Incomplete
         && seen.handshake.server.as_ref().is_some_and(ServerHello::needs_no_certificate);
     let why = if has_none { Hidden::NoCertificate } else { why };
@@ -85,7 +90,7 @@ pub fn judge_hidden(model: &Model, seen: &Observation<'_>, setting: Setting, why
             verdict.certificate_bytes = Some(bytes);
         }
     }
-    if let Some(flight) = flight::home_made_outside(seen.handshake, setting) {
+    if let Some(flight) = flight::home_made_outside(seen.handshake, request) {
         let points = CLIENT_CERTIFICATE_POINTS * u8::from(flight.asks_for_client_certificate == Some(true));
         verdict.raise(HOME_MADE_SCORE + setting.points() + points, Reason::HomeMadeOutside);
         verdict.basis = Some(Basis::Handshake);

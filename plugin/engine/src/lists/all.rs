@@ -6,7 +6,10 @@ use super::{
 };
 use crate::{Settings, files::Loader};
 use leafscore_core::{
-    Basis, Chain, ClientHello, Observation, Reason, Verdict, evidence::quote, ja3_hash, verdict::Label,
+    Basis, Chain, ClientHello, Observation, Reason, Verdict,
+    evidence::{Request, quote},
+    ja3_hash,
+    verdict::Label,
     x509::Certificate,
 };
 use std::sync::Arc;
@@ -61,9 +64,14 @@ impl Lists {
         self.allow.follows_chains() || self.block.follows_chains() || !self.risky_cas.is_empty()
     }
 
-    /// Whether more of a hello than its SNI matters.
-    pub fn read_hello(&self) -> bool {
-        !self.ja3.is_empty()
+    /// Whether the site has said that a proxy inspects its traffic.
+    pub fn has_inspector(&self) -> bool {
+        self.allow.has_inspector()
+    }
+
+    /// The allow-list's `host` entry for a connection, which covers only its name and history.
+    pub fn excuse(&self, request: &Request, seen: &Observation<'_>) -> Option<Arc<str>> {
+        self.allow.find_host(request, seen).map(|rule| rule.text.clone())
     }
 
     /// Does all the work that depends on the chain alone.
@@ -108,7 +116,7 @@ impl Lists {
         let is_listed =
             |hash: &str| const_hex::decode_to_array(hash).is_ok_and(|hash| self.ja3.contains(&hash));
         let of_hello = |hello: &ClientHello| is_listed(&ja3_hash(&hello.ja3()));
-        self.read_hello()
+        !self.ja3.is_empty()
             && (seen.ja3_hash.is_some_and(is_listed) || seen.handshake.client.as_ref().is_some_and(of_hello))
     }
 }

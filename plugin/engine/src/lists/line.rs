@@ -16,7 +16,7 @@ const LABELS: [&str; 5] = ["sni=", "issuer=", "client=", "expires=", "family="];
 #[derive(Debug, thiserror::Error)]
 pub enum LineError {
     #[error(
-        "a name alone allows nothing, since an attacker can choose it: write a hash, key, address or ca first, then sni=NAME or issuer=TEXT"
+        "a name alone allows nothing, since an attacker can choose it: write a hash, key, address or ca first, then sni=NAME or issuer=TEXT; or write host NAME, which covers only the evidence of name and history"
     )]
     NameAlone,
     #[error("a name needs the word host before it, and a condition needs a hash, key, address or ca")]

@@ -7,7 +7,13 @@ use super::{
 use crate::files::Loader;
 use ahash::AHashMap;
 use ipnet::IpNet;
-use leafscore_core::{Chain, Observation, Target, TargetHost, host, x509::Certificate};
+use leafscore_core::{
+    Chain, Observation, Target, TargetHost,
+    evidence::Request,
+    host::{self, Host},
+    names::Names,
+    x509::Certificate,
+};
 use sha2::{Digest, Sha256};
 use std::{
     collections::BTreeSet,
@@ -123,27 +129,52 @@ impl SiteList {
         let address = target.as_ref().and_then(Target::address);
         let networks = self.prefix_lengths.iter().filter_map(|&length| IpNet::new(address?, length).ok());
         let by_address = networks.filter_map(|network| self.networks.get(&network.trunc()));
-        let asked = seen.handshake.sni().filter(|_| !self.hosts.is_empty());
+        let asked = seen.handshake.sni().filter(|_| !self.hosts.is_empty() && self.purpose == Purpose::Block);
         let asked = asked.and_then(|sni| Target::new(str::from_utf8(sni).ok()?, 0));
         let by_name = target.iter().chain(&asked).filter_map(|target| match &target.host {
-            TargetHost::Name(name) => self.hosts.get(name),
-            TargetHost::Address(_) => None,
+            TargetHost::Name(name) if self.purpose == Purpose::Block => self.hosts.get(name),
+            _ => None,
         });
+        self.first_of(
+            certificate.anchored.iter().chain(by_address.chain(by_name).flatten()),
+            &certificate.issuer,
+            seen,
+        )
+    }
+
+    /// The first `host` line for the name that was asked for, or for a parent of it with the same owner.
+    pub fn find_host(&self, request: &Request, seen: &Observation<'_>) -> Option<&Rule> {
+        let host = (!self.hosts.is_empty()).then(|| request.host(seen))??;
+        let shortest = Names::EMBEDDED.domain(&host)?.name.len();
+        let names = std::iter::successors(Some(host.as_str()), |name| Some(name.split_once('.')?.1));
+        let owned = names.take_while(|name| name.len() >= shortest);
+        self.first_of(owned.filter_map(|name| self.hosts.get(name)).flatten(), "", seen)
+    }
+
+    pub fn has_inspector(&self) -> bool {
+        !self.inspectors.is_empty()
+    }
+
+    fn first_of<'a>(
+        &self,
+        places: impl Iterator<Item = &'a usize>,
+        issuer_name: &str,
+        seen: &Observation<'_>,
+    ) -> Option<&Rule> {
         let holds = |place: &&usize| {
             let Terms { port, sni, issuer, client, expires, .. } = &self.rules[**place].terms;
-            port.is_none_or(|port| target.as_ref().is_some_and(|target| target.port == port))
+            port.is_none_or(|port| seen.target().is_some_and(|target| target.port == port))
                 && sni.as_ref().is_none_or(|name| {
                     seen.handshake.sni().map_or(name == "-", |sni| host::covers(name.as_bytes(), sni))
                 })
-                && issuer.as_ref().is_none_or(|text| certificate.issuer.contains(text))
+                && issuer.as_ref().is_none_or(|text| issuer_name.contains(text))
                 && client.is_none_or(|network| {
                     seen.client.is_some_and(|client| network.contains(&client.to_canonical()))
                 })
                 && expires
                     .is_none_or(|end| seen.time.unwrap_or_else(|| jiff::Timestamp::now().as_second()) < end)
         };
-        let candidates = certificate.anchored.iter().chain(by_address.chain(by_name).flatten());
-        candidates.filter(holds).min().map(|&place| &self.rules[place])
+        places.filter(holds).min().map(|&place| &self.rules[place])
     }
 
     fn add(&mut self, line: &str, file: &Path, loader: &mut Loader) -> Result<(), LineError> {
@@ -159,7 +190,15 @@ impl SiteList {
         };
         match anchor {
             _ if allows && terms.family.is_some() => return Err(LineError::OtherList("family=")),
-            Anchor::Host(_) if allows => return Err(LineError::NameAlone),
+            Anchor::Host(_) if allows && terms.issuer.is_some() => {
+                return Err(LineError::Takes("host", "no issuer= in this list"));
+            }
+            Anchor::Host(name) if allows && Host::new(name.as_bytes()).split().is_suffix => {
+                return Err(LineError::Takes(
+                    "host",
+                    "a name with one owner, not a suffix under which anyone can have one",
+                ));
+            }
             Anchor::Inspector(_) if !allows => return Err(LineError::OtherList("inspection-ca")),
             Anchor::Inspector(_) if terms != Terms::default() => {
                 return Err(LineError::Takes("inspection-ca", "no condition"));

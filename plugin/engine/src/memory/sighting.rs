@@ -20,7 +20,6 @@ pub enum Shown {
         printed: Option<Printed<'static>>,
         fingerprint: Option<Vec<u8>>,
     },
-    /// To a client that sent no ALPN.
     Flight(Flight),
     /// Something harmless, later.
     Cleared,

@@ -1,0 +1,146 @@
+//! One client's recent visits to one server.
+
+use leafscore_core::{DAY, Rhythm, evidence::key_of_address, rhythm::MAX_GAPS};
+use serde::{Deserialize, Serialize};
+use std::net::{IpAddr, Ipv6Addr};
+
+/// A connection this soon after a visit, at most, is a retry or a part of that visit.
+const MAX_RETRY_SECONDS: u32 = 120;
+/// A rhythm counts once it has been kept for this long.
+const MIN_LASTED: u32 = 300;
+
+/// A client in four bytes. An IPv6 address keeps a hash of its network in the upper ones.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Client(pub u32);
+
+impl From<IpAddr> for Client {
+    fn from(address: IpAddr) -> Self {
+        Self(match address.to_canonical() {
+            IpAddr::V4(address) => address.to_bits(),
+            IpAddr::V6(own) => {
+                let network = Ipv6Addr::from_bits(own.to_bits() >> 64 << 64).into();
+                (0xf << 60 | key_of_address(network) >> 56 << 52 | key_of_address(address) >> 12)
+                    .unbounded_shr(32) as u32
+            }
+        })
+    }
+}
+
+/// Seconds in two bytes: exact up to nine hours, then in minutes. Zero stands for none.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Span(u16);
+
+impl Span {
+    const EXACT: u32 = 0x8000;
+
+    fn new(seconds: u32) -> Self {
+        Self(if seconds < Self::EXACT { seconds } else { (Self::EXACT + seconds / 60).min(0xffff) } as u16)
+    }
+
+    fn seconds(self) -> u32 {
+        u32::from(self.0).checked_sub(Self::EXACT).map_or(self.0.into(), |minutes| minutes * 60)
+    }
+}
+
+/// The state file holds these, so a change needs a new version of it. Times are Unix seconds.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Visits {
+    pub client: Client,
+    pub last: u32,
+    /// The newest first.
+    gaps: [Span; MAX_GAPS],
+    /// The last rhythm that was found, and the last visit that kept it.
+    period: Span,
+    jitter_percent: u8,
+    lasted: u32,
+    kept_until: u32,
+}
+
+impl Visits {
+    pub fn new(client: Client, time: u32) -> Self {
+        Self { client, last: time, ..Self::default() }
+    }
+
+    /// Returns whether this was a visit of its own.
+    pub fn add(&mut self, time: u32, is_doubted: bool) -> bool {
+        // The gap into which it falls, from the newest on. Few rows are out of order.
+        let (mut place, mut before, mut after) = (0, self.last, None);
+        while time < before {
+            match self.gaps.get(place).map(|gap| gap.seconds()) {
+                Some(0) if before - time > 1 => return self.start_earlier(place, before - time),
+                Some(gap @ 1..) => {
+                    (place, before, after) = (place + 1, before.saturating_sub(gap), Some(before))
+                }
+                // Before all that is kept. If by far, the clock was wrong, and this is the present.
+                _ => {
+                    return (self.last - time > DAY as u32)
+                        .then(|| *self = Self::new(self.client, time))
+                        .is_some();
+                }
+            }
+        }
+        let retry = (self.gaps.get(place).map_or(0, |gap| gap.seconds()) / 5).clamp(1, MAX_RETRY_SECONDS);
+        if time - before <= retry || after.is_some_and(|after| after - time <= retry) || place == MAX_GAPS {
+            return false;
+        }
+        self.gaps[place..].rotate_right(1);
+        self.gaps[place] = Span::new(time - before);
+        match after {
+            Some(after) => self.gaps[place - 1] = Span::new(after - time),
+            None => self.last = time,
+        }
+        self.find_rhythm(is_doubted);
+        true
+    }
+
+    fn start_earlier(&mut self, place: usize, gap: u32) -> bool {
+        self.gaps[place] = Span::new(gap);
+        true
+    }
+
+    fn find_rhythm(&mut self, is_doubted: bool) {
+        let gaps = self.gaps.map(Span::seconds);
+        let Some(found) = Rhythm::find(&gaps[..self.count() - 1], is_doubted) else { return };
+        // Only so can a fast rhythm last longer than the gaps that are kept.
+        let since_last = Some(self.last - self.kept_until).filter(|_| self.holds_rhythm());
+        let continued = since_last.map_or(0, |seconds| self.lasted + seconds.min(found.lasted));
+        (self.period, self.jitter_percent) = (Span::new(found.seconds), found.jitter_percent);
+        (self.lasted, self.kept_until) = (found.lasted.max(continued), self.last);
+    }
+
+    /// It holds for a day after the last visit that kept it, so a new sleep time does not hide a beacon.
+    pub fn rhythm(&self) -> Option<Rhythm> {
+        let rhythm = Rhythm {
+            seconds: self.period.seconds(),
+            jitter_percent: self.jitter_percent,
+            lasted: self.lasted,
+        };
+        (self.holds_rhythm() && self.lasted >= MIN_LASTED).then_some(rhythm)
+    }
+
+    fn holds_rhythm(&self) -> bool {
+        self.lasted > 0
+            && self.last.saturating_sub(self.kept_until) <= (3 * self.period.seconds()).max(DAY as u32)
+    }
+
+    /// Whether a client is this one under its next temporary IPv6 address: it is in the same
+    /// network, and comes about when this one is due.
+    pub fn is_continued_by(&self, client: Client, time: u32) -> bool {
+        let gap = self.gaps[0].seconds();
+        client.0 >> 28 == 0xf
+            && client.0 >> 20 == self.client.0 >> 20
+            && gap > 0
+            && time.saturating_sub(self.last) > gap / 3
+    }
+
+    /// Those that rank lowest are forgotten first. Each visit counts as six hours of freshness, so
+    /// a flood of new names pushes out only its like.
+    pub fn rank(&self) -> i64 {
+        i64::from(self.last)
+            + if self.holds_rhythm() { 30 * DAY } else { (self.count() as i64 - 1) * DAY / 4 }
+    }
+
+    fn count(&self) -> usize {
+        1 + self.gaps.iter().take_while(|gap| gap.0 > 0).count()
+    }
+}
