@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const HEADER: u64 = 5;
 const CHANGE_CIPHER_SPEC: u16 = 1;
+/// A client that gives up sends this, perhaps before the whole flight has come.
+const PLAIN_ALERT: u16 = 2;
 /// No flight with a small certificate has nearly so many.
 const MAX_ENCRYPTED: usize = 32;
 
@@ -50,7 +52,7 @@ impl Records {
     /// bytes no later than the packet that answers them.
     pub fn catch_up(&mut self, flow: Flow<'_>) {
         while let Some(length) = self.next(flow, Sender::Client) {
-            if length != CHANGE_CIPHER_SPEC {
+            if length > PLAIN_ALERT {
                 self.is_answered = !self.after_hello.is_empty();
                 // Unless this is the answer, it is a hello: the first, or one that the server asked for.
                 self.was_retried |= self.has_server_hello && !self.is_answered;

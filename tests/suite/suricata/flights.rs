@@ -55,6 +55,8 @@ fn a_flight_is_read_as_replay_reads_it_however_it_is_cut() {
     let hello = Hello::new(None);
     let without_data = small()[..3].to_vec();
     let unanswered = small()[..2].to_vec();
+    // As OpenSSL refuses a certificate: with an alert in the clear.
+    let refused = [&small()[..2], &[(A, tls::record(21, &[2, 48]))]].concat();
     let connections = [
         small(),
         Server13::PUBLIC.answering(&hello),
@@ -65,6 +67,7 @@ fn a_flight_is_read_as_replay_reads_it_however_it_is_cut() {
         without_data,
         unanswered,
         tls::after(tls::CONNECT, small()),
+        refused,
     ];
     // The odd sizes split records' headers between packets.
     for size in [1448, 131, 37] {

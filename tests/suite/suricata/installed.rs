@@ -198,10 +198,9 @@ fn doctor_leaves_the_sites_datasets_alone() {
     let rules = "alert tls any any -> any any (tls.sni; dataset:set,in-yaml; sid:1;)
 alert tls any any -> any any (tls.sni; dataset:set,in-rule,type string,state in-rule.txt; sid:2;)\n";
     let scratch = working_sensor(rules, |scratch| {
-        let folder = scratch.path("var");
-        format!("default-data-dir: {folder:?}\ndatasets:\n  in-yaml: {{type: string, state: in-yaml.txt}}")
+        format!("datasets:\n  in-yaml: {{type: string, state: {:?}}}", scratch.path("in-yaml.txt"))
     });
     let (is_well, report) = doctor(&scratch);
     assert!(is_well, "{report}");
-    assert_eq!(["var/in-yaml.txt", "var/in-rule.txt"].map(|name| scratch.path(name).exists()), [false; 2]);
+    assert_eq!(["in-yaml.txt", "in-rule.txt"].map(|name| scratch.path(name).exists()), [false; 2]);
 }
