@@ -1,127 +1,231 @@
-//! Other projects' captures through `replay`, Suricata and Zeek: any two that see a flow agree on it.
+//! The shared captures through `replay`, Suricata and Zeek. Each flow that `replay` judges gets the
+//! same judgement from a sensor, or differs for a cause that the sensor's page gives.
 
+use super::rule;
 use crate::column;
-use leafscore_tests::programs::{Scratch, json_lines, root, zeek_plugin};
+use leafscore_tests::programs::{Scratch, events, json_lines, root, shared, succeed, zeek_plugin};
 use rayon::prelude::*;
 use serde_json::Value;
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fs,
     net::{IpAddr, SocketAddr},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-/// The verdict and `hidden` of each connection between two ends.
-type Flows = BTreeMap<BTreeSet<SocketAddr>, BTreeSet<[String; 2]>>;
-
+const COMPARED: [&str; 5] = ["verdict", "score", "reasons", "basis", "hidden"];
 const EVE_ENDS: [[&str; 2]; 2] = [["src_ip", "src_port"], ["dest_ip", "dest_port"]];
 const ZEEK_ENDS: [[&str; 2]; 2] = [["id.orig_h", "id.orig_p"], ["id.resp_h", "id.resp_p"]];
 
-/// Each cause of a difference, in the words of the sensor's page, and the captures that show it.
-type Causes = &'static [(&'static str, &'static [&'static str])];
+type Ends = BTreeSet<SocketAddr>;
+/// The compared fields of each connection between two ends.
+type Judgements = BTreeSet<[String; 5]>;
 
-const KEYS_IN_CAPTURE: (&str, &[&str]) =
-    ("A capture that holds its TLS keys", &["chrome-cloudflare-quic-with-secrets"]);
-const SURICATA: Causes = &[
+#[derive(Debug)]
+struct Difference {
+    capture: String,
+    is_udp: bool,
+    ours: Judgements,
+    /// Empty if the sensor missed the flow.
+    theirs: Judgements,
+    /// By Suricata's own `flow` record.
+    is_taken_for_tls: bool,
+    /// Suricata's own `tls` record has a certificate.
+    has_subject: bool,
+}
+
+impl Difference {
+    fn is_in(&self, captures: &[&str]) -> bool {
+        captures.contains(&&*self.capture)
+    }
+
+    fn is_missed(&self) -> bool {
+        self.theirs.is_empty()
+    }
+}
+
+fn are_hidden(judgements: &Judgements, why: &str) -> bool {
+    !judgements.is_empty() && judgements.iter().all(|[.., hidden]| hidden == why)
+}
+
+/// Its words on the sensor's page, and the differences that it explains.
+type Cause = (&'static str, fn(&Difference) -> bool);
+
+const KEYS_IN_CAPTURE: Cause =
+    ("A capture that holds its TLS keys", |flow| flow.is_in(&["chrome-cloudflare-quic-with-secrets"]));
+const SURICATA: &[Cause] = &[
     KEYS_IN_CAPTURE,
-    (
-        "An answer that the client never acknowledges",
-        &["capture2", "dns_packet.capture2", "pinterest", "reddit", "tls_port_80"],
-    ),
-    (
-        "An error in Suricata's TLS parser",
-        &[
+    ("DTLS, and the kinds of QUIC that Suricata does not read", |flow| flow.is_missed() && flow.is_udp),
+    ("A flow that Suricata does not take for TLS", |flow| flow.is_missed() && !flow.is_taken_for_tls),
+    ("The server never answers", |flow| flow.is_missed() && are_hidden(&flow.ours, "incomplete")),
+    ("A chain that Suricata does not get whole", |flow| {
+        let has_leaf = flow.ours.iter().any(|[.., hidden]| hidden == "-");
+        has_leaf && !flow.has_subject && (flow.is_missed() || are_hidden(&flow.theirs, "incomplete"))
+    }),
+    ("An answer that the client never acknowledges", |flow| flow.is_in(&["capture2", "dns_packet.capture2"])),
+    ("LDAP's STARTTLS", |flow| flow.is_in(&["ldap-ssl", "ldap-starttls__input"])),
+    ("An error in Suricata's TLS parser", |flow| {
+        flow.is_in(&[
             "smtps",
+            "ssl-v2",
             "smtp-tls-protodetect__input",
             "chrome-63.0.3211.0-canary-tls_experiment",
             "tls-1.2-protocol-error",
             "tls-fragmented-handshake",
-        ],
-    ),
-    ("The server asks for a second hello", &["hrr"]),
-    ("Early drafts of TLS 1.3", &["tls_tls13-draft14__tls13_draft14"]),
+        ])
+    }),
+    ("The server asks for a second hello", |flow| {
+        let retried = [
+            "hrr",
+            "mbedtls-4.1_rsa2048_hrr",
+            "nss-3.87_p256_plain",
+            "nss-3.87_p384_plain",
+            "nss-3.87_p521_plain",
+        ];
+        flow.is_in(&retried) && flow.theirs.is_superset(&flow.ours)
+    }),
+    ("Early drafts of TLS 1.3", |flow| flow.is_in(&["tls_tls13-draft14__tls13_draft14"])),
 ];
-const ZEEK: Causes = &[
+const ZEEK: &[Cause] = &[
     KEYS_IN_CAPTURE,
-    ("Each packet twice, with different sequence numbers", &["capture2", "dns_packet.capture2"]),
+    ("Each packet twice, with different sequence numbers", |flow| {
+        flow.is_in(&["capture2", "dns_packet.capture2"])
+    }),
 ];
 
-fn flows(records: &[Value], ends: [[&str; 2]; 2]) -> Flows {
-    let mut flows = Flows::new();
+fn ends(record: &Value, names: [[&str; 2]; 2]) -> Ends {
+    let end = |[address, port]: [&str; 2]| {
+        let address: IpAddr = record[address].as_str()?.parse().ok()?;
+        Some(SocketAddr::new(address.to_canonical(), record[port].as_u64()? as u16))
+    };
+    names.into_iter().filter_map(end).collect()
+}
+
+fn judgements(records: &[Value], names: [[&str; 2]; 2]) -> BTreeMap<Ends, Judgements> {
+    let mut flows = BTreeMap::<_, Judgements>::new();
     for record in records {
-        let outcome = ["verdict", "hidden"].map(|field| column(&[record], field).remove(0));
-        if outcome[0] != "-" {
-            let end = |[address, port]: [&str; 2]| {
-                let address: IpAddr = record[address].as_str().unwrap().parse().unwrap();
-                SocketAddr::new(address.to_canonical(), record[port].as_u64().unwrap() as u16)
-            };
-            flows.entry(ends.map(end).into()).or_default().insert(outcome);
+        let judgement = COMPARED.map(|field| column(&[record], field).remove(0));
+        if judgement[0] != "-" {
+            flows.entry(ends(record, names)).or_default().insert(judgement);
         }
     }
     flows
 }
 
-/// Each sensor refuses a few of the files, but must not crash.
-fn suricata(scratch: &Scratch, capture: &Path) -> Flows {
-    let mut command = scratch.suricata("", "leafscore: {home-net: 10.0.0.0/8, anomaly: no}");
-    let output = command.args(["--runmode", "single", "-r"]).arg(capture).output().unwrap();
-    assert!(output.status.code().is_some(), "Suricata crashed on {capture:?}");
-    flows(&json_lines(&scratch.read("eve.json")), EVE_ENDS)
+/// Each sensor refuses a few of the files, but must not crash. The rule shows the verdict on a flow
+/// for which Suricata writes no `tls` record.
+fn suricata(scratch: &Scratch, capture: &Path) -> Vec<Value> {
+    let any_verdict = rule(1, "leafscore.verdict:unscored,benign,suspicious,malicious;");
+    let mut command = scratch.suricata(&any_verdict, "leafscore: {home-net: 10.0.0.0/8, anomaly: no}");
+    command.args(["--set", "outputs.0.eve-log.types.3=flow", "--runmode", "single", "-r"]);
+    assert!(
+        command.arg(capture).output().unwrap().status.code().is_some(),
+        "Suricata crashed on {capture:?}"
+    );
+    json_lines(&scratch.read("eve.json"))
 }
 
-fn zeek(scratch: &Scratch, capture: &Path) -> Flows {
+/// The script shows the verdict on a connection that is not in ssl.log.
+fn zeek(scratch: &Scratch, capture: &Path) -> Vec<Value> {
+    let script = r#"redef LogAscii::use_json = T;
+        redef Leafscore::home_net += { 10.0.0.0/8 };
+        redef enum Log::ID += { JUDGED };
+        type Row: record { id: conn_id &log; leafscore: Leafscore::Verdict &log; };
+        event zeek_init() { Log::create_stream(JUDGED, Log::Stream($columns=Row, $path="judged")); }
+        event Leafscore::judged(c: connection, verdict: Leafscore::Verdict)
+            { Log::write(JUDGED, Row($id=c$id, $leafscore=verdict)); }"#;
     // Bare mode starts several times as fast.
     let protocols = ["smtp", "imap", "xmpp", "ftp", "http", "socks", "rdp", "mysql", "pop3", "irc", "quic"];
     let mut command = scratch.zeek().unwrap();
     command.args(["-b", "-C", "-r"]).arg(capture).arg(root().join("scripts"));
-    command.args(protocols.map(|name| format!("base/protocols/{name}")));
-    let output =
-        command.args(["LogAscii::use_json=T", "Leafscore::home_net+={10.0.0.0/8}"]).output().unwrap();
-    assert!(output.status.code().is_some(), "Zeek crashed on {capture:?}");
-    flows(&json_lines(&scratch.read("ssl.log")), ZEEK_ENDS)
+    command
+        .args(protocols.map(|name| format!("base/protocols/{name}")))
+        .arg(scratch.write("site.zeek", script));
+    assert!(command.output().unwrap().status.code().is_some(), "Zeek crashed on {capture:?}");
+    json_lines(&[scratch.read("ssl.log"), scratch.read("judged.log")].concat())
 }
 
-fn assert_agreement(sensor: fn(&Scratch, &Path) -> Flows, causes: Causes, page: &str) {
-    let page = std::fs::read_to_string(root().join("docs").join(page)).unwrap();
-    causes.iter().for_each(|(cause, _)| assert!(page.contains(cause), "{cause}"));
-    let Some(captures) = crate::captures::all() else { return };
-    let differences = captures.into_par_iter().flat_map_iter(|(path, _)| {
-        let scratch = Scratch::default();
-        let replayed = scratch
-            .leafscore(&["replay", "--home-net=10.0.0.0/8", "--anomaly=no"])
-            .arg(&path)
-            .output()
-            .unwrap();
-        let ours = flows(&json_lines(&replayed.stdout), EVE_ENDS);
-        let theirs = if ours.is_empty() { Flows::new() } else { sensor(&scratch, &path) };
-        let has_cause =
-            causes.iter().flat_map(|cause| cause.1).any(|name| path.file_stem().unwrap() == *name);
-        theirs.into_iter().filter_map(move |(ends, theirs)| {
-            let ours = ours.get(&ends)?;
-            Some(
-                (!theirs.is_subset(ours))
-                    .then(|| (has_cause, format!("{path:?} {ends:?} {ours:?} {theirs:?}\n"))),
-            )
-        })
+fn captures_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let is_capture = |path: &Path| path.to_string_lossy().contains(".pcap");
+    paths.flat_map(|path| if is_capture(&path) { vec![path] } else { captures_in(&path) }).collect()
+}
+
+/// How many flows `replay` finds in a capture, and how the sensor differs.
+fn compare(mut path: PathBuf, sensor: Sensor, names: [[&str; 2]; 2]) -> (usize, Vec<Difference>) {
+    let is_case = path.components().any(|folder| folder.as_os_str().to_string_lossy().starts_with("cases"));
+    let name = if is_case { path.parent().unwrap().file_name() } else { path.file_stem() };
+    let (scratch, capture) = (Scratch::default(), name.unwrap().to_string_lossy().into_owned());
+    if path.extension() == Some("xz".as_ref()) {
+        path = scratch.write("in.pcap", succeed(scratch.command("xz").arg("-dc").arg(path)).stdout);
+    }
+    let mut replay = scratch.leafscore(&["replay", "--home-net=10.0.0.0/8", "--anomaly=no"]);
+    let replayed = json_lines(&replay.arg(&path).output().unwrap().stdout);
+    let logged = if replayed.is_empty() { vec![] } else { sensor(&scratch, &path) };
+    let ends_where = |records: Vec<&Value>, field: &str, value: &str| -> BTreeSet<Ends> {
+        records.iter().filter(|record| record[field] == value).map(|record| ends(record, EVE_ENDS)).collect()
+    };
+    let udp = ends_where(replayed.iter().collect(), "proto", "UDP");
+    let tls = ends_where(events(&logged, "flow"), "app_proto", "tls");
+    let with_subject = logged.iter().filter(|record| record["tls"]["subject"].is_string());
+    let with_subject = BTreeSet::from_iter(with_subject.map(|record| ends(record, EVE_ENDS)));
+    let (ours, mut theirs) = (judgements(&replayed, EVE_ENDS), judgements(&logged, names));
+    let count = ours.len();
+    let flows = ours.into_iter().map(|(ends, ours)| Difference {
+        capture: capture.clone(),
+        is_udp: udp.contains(&ends),
+        ours,
+        theirs: theirs.remove(&ends).unwrap_or_default(),
+        is_taken_for_tls: tls.contains(&ends),
+        has_subject: with_subject.contains(&ends),
     });
-    let compared: Vec<_> = differences.collect();
-    let (explained, unexplained): (Vec<_>, Vec<_>) =
-        compared.iter().flatten().partition(|difference| difference.0);
-    eprintln!("of {} flows, {} differ for a known cause", compared.len(), explained.len());
-    assert!(
-        unexplained.is_empty(),
-        "{}",
-        String::from_iter(unexplained.iter().map(|difference| &*difference.1))
+    (count, flows.filter(|flow| flow.ours != flow.theirs).collect())
+}
+
+type Sensor = fn(&Scratch, &Path) -> Vec<Value>;
+
+/// Gives the number of flows, of those that the sensor missed, and of those that it judged otherwise.
+fn assert_agreement(
+    sensor: Sensor,
+    names: [[&str; 2]; 2],
+    causes: &[Cause],
+    page: &str,
+) -> Option<[usize; 3]> {
+    let page = fs::read_to_string(root().join("docs").join(page)).unwrap();
+    let mut captures = Vec::from_iter(crate::captures::all()?.into_iter().map(|(path, _)| path));
+    captures.extend(
+        ["tls13", "cases", "cases-2"].iter().flat_map(|folder| captures_in(&shared(folder).unwrap())),
     );
-    assert!(compared.len() > 1200 && explained.len() < 25);
+    let (counts, differences): (Vec<_>, Vec<_>) =
+        captures.into_par_iter().map(|path| compare(path, sensor, names)).unzip();
+    let mut differences = Vec::from_iter(differences.into_iter().flatten());
+    let missed = differences.iter().filter(|flow| flow.is_missed()).count();
+    let counts = [counts.iter().sum(), missed, differences.len() - missed];
+    for (words, explains) in causes {
+        let explained = differences.extract_if(.., |flow| explains(flow)).count();
+        eprintln!("{explained} of {} flows: {words}", counts[0]);
+    }
+    assert!(
+        differences.is_empty(),
+        "{}",
+        String::from_iter(differences.iter().map(|flow| format!("{flow:?}\n")))
+    );
+    causes.iter().for_each(|(words, _)| assert!(page.contains(words), "{words}"));
+    Some(counts)
 }
 
 #[test]
 fn suricata_agrees_with_replay() {
-    assert_agreement(suricata, SURICATA, "suricata.md");
+    let Some([flows, missed, different]) = assert_agreement(suricata, EVE_ENDS, SURICATA, "suricata.md")
+    else {
+        return;
+    };
+    assert!(flows > 18_000 && missed < 1050 && different < 130, "{flows} {missed} {different}");
 }
 
 #[test]
 fn zeek_agrees_with_replay() {
-    let Some(_) = zeek_plugin() else { return };
-    assert_agreement(zeek, ZEEK, "zeek.md");
+    let counts = zeek_plugin().and_then(|_| assert_agreement(zeek, ZEEK_ENDS, ZEEK, "zeek.md"));
+    let Some([flows, missed, different]) = counts else { return };
+    assert!(flows > 1200 && missed < 1 && different < 25, "{flows} {missed} {different}");
 }
