@@ -188,6 +188,7 @@ enum leafscore_result leafscore_verdict_number(const struct leafscore_verdict *v
 // - `ja3` (the hash), `ja4` and `sni`, which is raw bytes from the wire
 // - `words`: each reason as a phrase
 // - `target`: the `HOST:PORT` that the client asked a proxy for
+// - `server_key`: equal for the connections that the history counts as going to one server
 // - `sighting`: bytes for leafscore_engine_take_sighting, when the rest of a cluster should hear
 // - `news`: at those times, each certificate that was shown outside a tunnel
 //

@@ -149,6 +149,7 @@ fn conclude(
     verdict.has_whole_hello = true;
     verdict.sighting = sighting;
     verdict.is_outside = judgement.is_outside;
+    verdict.server_key = judgement.server_key.map(|key| const_hex::const_encode(&key.to_be_bytes()));
     verdict.server_is_originator = server == side(true);
     Ok(verdict)
 }

@@ -19,6 +19,7 @@ pub struct leafscore_verdict {
     pub(crate) sighting: Option<Vec<u8>>,
     pub(crate) server_is_originator: bool,
     pub(crate) is_outside: Option<bool>,
+    pub(crate) server_key: Option<const_hex::Buffer<8>>,
     /// Texts that are made when first asked for, and must then stay in place.
     certificate: OnceLock<String>,
     ja3: OnceLock<String>,
@@ -37,6 +38,7 @@ impl leafscore_verdict {
             sighting: None,
             server_is_originator: false,
             is_outside: None,
+            server_key: None,
             certificate,
             ja3,
             ja4,
@@ -76,6 +78,7 @@ impl leafscore_verdict {
                 }
                 _ => None,
             },
+            b"server_key" => self.server_key.as_ref().map(|key| key.as_str().as_bytes()),
             b"sni" => handshake.sni(),
             b"ja3" => {
                 hello.map(|hello| self.ja3.get_or_init(|| ja3_hash(&hello.ja3()).to_string()).as_bytes())
@@ -142,6 +145,7 @@ pub unsafe extern "C" fn leafscore_verdict_number(
 /// - `ja3` (the hash), `ja4` and `sni`, which is raw bytes from the wire
 /// - `words`: each reason as a phrase
 /// - `target`: the `HOST:PORT` that the client asked a proxy for
+/// - `server_key`: equal for the connections that the history counts as going to one server
 /// - `sighting`: bytes for leafscore_engine_take_sighting, when the rest of a cluster should hear
 /// - `news`: at those times, each certificate that was shown outside a tunnel
 ///

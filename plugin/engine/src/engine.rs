@@ -43,6 +43,8 @@ pub struct Judgement {
     pub request: Request,
     /// `None` for a server that the history does not keep.
     pub past: Option<Past>,
+    /// Equal for the connections that the history counts as going to one server.
+    pub server_key: Option<u64>,
 }
 
 /// Any number of threads may share an engine. Judging never blocks and does no I/O.
@@ -91,11 +93,6 @@ impl Engine {
         self.snapshot.load().model.id
     }
 
-    /// Whether more of a hello than its SNI matters to a certificate's verdict.
-    pub fn reads_hello(&self) -> bool {
-        true
-    }
-
     /// Judges a connection, and learns from it.
     pub fn judge(&self, seen: &Observation<'_>) -> Judgement {
         self.conclude(self.assess(seen), seen)
@@ -110,7 +107,14 @@ impl Engine {
     pub fn judge_alone(&self, assessment: Assessment, seen: &Observation<'_>) -> Judgement {
         let Assessment { mut verdict, request, .. } = assessment;
         self.add_behaviour(&mut verdict, seen, &request, None);
-        Judgement { verdict, is_news: false, is_outside: request.setting.is_outside, request, past: None }
+        Judgement {
+            verdict,
+            is_news: false,
+            is_outside: request.setting.is_outside,
+            request,
+            past: None,
+            server_key: None,
+        }
     }
 
     /// What [`Self::judge`] would say, without learning or counting the connection.
@@ -267,7 +271,8 @@ impl Engine {
             .and_then(|(watch, server)| watch.past(&server, seen, self.settings.keeps_every_server));
         self.add_behaviour(&mut verdict, seen, &request, server.zip(past));
         let is_news = changed_memory || watch.is_some_and(|watch| watch.is_news);
-        Judgement { verdict, is_news, is_outside: request.setting.is_outside, request, past }
+        let server_key = server.map(|server| server.key);
+        Judgement { verdict, is_news, is_outside: request.setting.is_outside, request, past, server_key }
     }
 
     fn add_behaviour(
