@@ -14,7 +14,11 @@ detection:
         leafscore.verdict: suspicious
     filter_allowed:
         leafscore.allowed|exists: true
-    condition: selection and not filter_allowed
+    filter_behaviour:
+        leafscore.basis:
+            - name
+            - history
+    condition: selection and not 1 of filter_*
 falsepositives:
     - Self-signed servers set up from a tutorial or with unfilled prompts
 level: low

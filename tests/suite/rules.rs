@@ -244,5 +244,5 @@ fn the_sigma_rules_are_valid_and_real_output_fits_the_schema() {
     let logs = [scratch.write("replay.json", replayed), scratch.path("eve.json")];
     let checked =
         peers::run_script("check_rules.py", |command| command.arg(root().join("rules")).args(&logs));
-    assert!(checked["sigma_rules"] == 4 && checked["verdicts"].as_u64() > Some(1200), "{checked}");
+    assert!(checked["sigma_rules"] == 8 && checked["verdicts"].as_u64() > Some(1200), "{checked}");
 }

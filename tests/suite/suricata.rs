@@ -1,6 +1,7 @@
 //! The plugin inside real Suricata.
 
 mod agreement;
+pub mod beacons;
 mod faults;
 pub mod flights;
 mod installed;
@@ -214,9 +215,12 @@ fn rules_match_the_anomaly_and_state_is_saved_at_exit() {
 
 #[test]
 fn a_mistyped_rule_is_refused_with_the_cause() {
-    for (option, cause) in
-        [("verdict:evil", "\"evil\" is not one of unscored, benign"), ("score:high", "not a comparison")]
-    {
+    for (option, cause) in [
+        ("verdict:evil", "\"evil\" is not one of unscored, benign"),
+        ("score:high", "not a comparison"),
+        ("score:>=900", "not a comparison"),
+        ("once:60", "a name and a number"),
+    ] {
         let output = Scratch::default()
             .suricata(&rule(1, &format!("leafscore.{option};")), "")
             .arg("-T")

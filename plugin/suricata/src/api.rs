@@ -143,9 +143,9 @@ functions! { Api:
     DetectBufferTypeGetByName(Text) -> c_int;
     SCDetectSignatureSetAppProto(Rule<'_>, u16) -> c_int;
     SCSigMatchAppendSMToList(Opaque, Rule<'_>, u16, Opaque, c_int) -> Opaque;
-    SCDetectU8Parse(Text) -> Opaque;
-    SCDetectU8Match(u8, Opaque) -> c_int;
-    SCDetectU8Free(Opaque);
+    SCDetectU32Parse(Text) -> Opaque;
+    SCDetectU32Match(u32, Opaque) -> c_int;
+    SCDetectU32Free(Opaque);
 
     FlowStorageRegister(Text, c_uint, Opaque, unsafe extern "C" fn(Opaque)) -> c_int;
     FlowGetStorageById(Flow<'_>, c_int) -> Opaque;

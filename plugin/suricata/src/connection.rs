@@ -16,7 +16,9 @@ use leafscore_engine::{Counter, start::has_test_fault};
 use std::{
     cell::RefCell,
     ffi::c_int,
-    mem, ptr,
+    mem,
+    net::IpAddr,
+    ptr,
     sync::{Once, OnceLock},
 };
 
@@ -31,8 +33,19 @@ pub struct Connection {
     pub route: Route,
     /// The server, or a tunnel's target, is outside the home networks. Set with the verdict.
     pub is_outside: bool,
+    /// Set with the verdict.
+    pub visit: Option<Visit>,
     records: Records,
     state: State,
+}
+
+/// Tells one connection of a client and server from their others.
+#[derive(Clone, Copy)]
+pub struct Visit {
+    /// The server is as the history knows it: by its name where it has one.
+    pub pair: (IpAddr, u64),
+    pub time: i64,
+    pub source_port: u16,
 }
 
 #[derive(Default)]
@@ -164,7 +177,10 @@ impl Connection {
             "a test asked for this"
         );
         if has_content(handshake) || handshake.hidden.is_some() {
-            let judgement = engine().judge(&observe(flow, handshake));
+            let seen = observe(flow, handshake);
+            let judgement = engine().judge(&seen);
+            let visit = |pair| Visit { pair, time: flow.time(), source_port: flow.source_port() };
+            self.visit = seen.client.zip(judgement.server_key).map(visit);
             self.is_outside = judgement.is_outside != Some(false);
             self.state = State::Judged(Some(judgement.verdict));
         }

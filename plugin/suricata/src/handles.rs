@@ -60,9 +60,14 @@ impl Flow<'_> {
             };
             Ok(match flags & Self::REVERSED {
                 0 => (source, SocketAddr::new(destination, (api().FlowGetDestinationPort)(self))),
-                _ => (destination, SocketAddr::new(source, (api().FlowGetSourcePort)(self))),
+                _ => (destination, SocketAddr::new(source, self.source_port())),
             })
         }
+    }
+
+    pub fn source_port(self) -> u16 {
+        // SAFETY: the flow is locked.
+        unsafe { (api().FlowGetSourcePort)(self) }
     }
 
     /// No accessor gives this, but with all its options off, EVE's writer adds nothing else.

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod api;
+mod condition;
 mod connection;
 mod eve;
 mod handles;
