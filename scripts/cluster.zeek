@@ -1,4 +1,5 @@
-##! Lets every worker of a cluster remember what one of them saw at a server.
+##! Lets every worker of a cluster know what one of them saw at a server, and each visit
+##! that its history keeps: one beacon's connections land on different workers.
 
 @load base/frameworks/cluster
 @load ./main
@@ -6,7 +7,7 @@
 module Leafscore;
 
 export {
-	## A worker saw a handshake that changes what is remembered of a server.
+	## A worker saw a handshake that changes what is known of a server.
 	global sighted: event(node: string, sighting: string);
 }
 

@@ -1,4 +1,4 @@
-##! Notices for the certificates that leafscore finds malicious or suspicious.
+##! Notices for the servers that leafscore finds malicious or suspicious.
 
 @load base/frameworks/notice
 @load ./main
@@ -13,6 +13,8 @@ export {
 		Suspicious_Certificate,
 		## An outside server is suspicious because its certificate is home-made.
 		Home_Made_Outside,
+		## A client keeps returning to a little-known server at a steady pace.
+		Beacon,
 		## A handshake passed a limit that no ordinary one reaches, and so escaped a verdict.
 		Oversized_Handshake,
 	};
@@ -29,23 +31,30 @@ export {
 	## Whether to raise :zeek:see:`Leafscore::Home_Made_Outside`.
 	option notice_home_made = T;
 
+	## Whether to raise :zeek:see:`Leafscore::Beacon`.
+	option notice_beacon = T;
+
 	## How long a notice is suppressed for one client, server, port and certificate.
 	option suppress_for = 1hr;
 
 	## How long :zeek:see:`Leafscore::Home_Made_Outside` is suppressed for one client, server and port.
 	option suppress_home_made_for = 1day;
 
+	## How long :zeek:see:`Leafscore::Beacon` is suppressed for one client and server. A server with
+	## a name counts by that, whatever its address.
+	option suppress_beacon_for = 1day;
+
 	## Called before each notice. A handler that breaks vetoes it.
 	global notice_policy: hook(c: connection, verdict: Verdict);
 }
 
-function raise(note: Notice::Type, c: connection, verdict: Verdict, msg: string, identifier: string)
+function raise(note: Notice::Type, c: connection, verdict: Verdict, msg: string, identifier: string,
+    pause: interval)
 	{
 	if ( ! hook notice_policy(c, verdict) )
 		return;
 
-	local n = Notice::Info($note=note, $conn=c, $msg=msg, $identifier=identifier,
-	    $suppress_for=note == Home_Made_Outside ? suppress_home_made_for : suppress_for);
+	local n = Notice::Info($note=note, $conn=c, $msg=msg, $identifier=identifier, $suppress_for=pause);
 	if ( verdict?$certificate )
 		n$sub = verdict$certificate;
 	if ( verdict?$score )
@@ -55,7 +64,8 @@ function raise(note: Notice::Type, c: connection, verdict: Verdict, msg: string,
 	}
 
 const judged_things = table(["remembered"] = "What this server last showed",
-    ["handshake"] = "The hidden certificate") &default="The certificate";
+    ["handshake"] = "The hidden certificate", ["name"] = "The name that was asked for",
+    ["history"] = "The client's history with this server") &default="The certificate";
 
 function describe(verdict: Verdict): string
 	{
@@ -94,7 +104,7 @@ event Leafscore::judged(c: connection, verdict: Verdict) &priority=-5
 		# A flood has many servers, so this is suppressed by the client.
 		if ( verdict$hidden == "limit" )
 			raise(Oversized_Handshake, c, verdict,
-			    "The handshake passed a limit before its certificate was read", cat(c$id$orig_h));
+			    "The handshake passed a limit before its certificate was read", cat(c$id$orig_h), suppress_for);
 		return;
 		}
 
@@ -107,9 +117,11 @@ event Leafscore::judged(c: connection, verdict: Verdict) &priority=-5
 	local shown = verdict?$certificate ? cat(pair, " ", verdict$certificate) : pair;
 
 	if ( verdict$score >= malicious_score )
-		raise(Malicious_Certificate, c, verdict, describe(verdict), shown);
+		raise(Malicious_Certificate, c, verdict, describe(verdict), shown, suppress_for);
+	else if ( notice_beacon && has_reason(verdict, "beacon") )
+		raise(Beacon, c, verdict, describe(verdict), cat(client, " ", verdict$server_key), suppress_beacon_for);
 	else if ( notice_suspicious && verdict$score >= suspicious_score && verdict$outside )
-		raise(Suspicious_Certificate, c, verdict, describe(verdict), shown);
+		raise(Suspicious_Certificate, c, verdict, describe(verdict), shown, suppress_for);
 	else if ( notice_home_made && has_reason(verdict, "home_made_outside") )
-		raise(Home_Made_Outside, c, verdict, describe(verdict), pair);
+		raise(Home_Made_Outside, c, verdict, describe(verdict), pair, suppress_home_made_for);
 	}

@@ -7,6 +7,7 @@ redef Cluster::retry_interval = 1sec;
 redef exit_only_after_terminate = T;
 
 global go: event();
+global first_is_done: event();
 global stop: event();
 global workers_up = 0;
 global heard = 0;
@@ -30,8 +31,7 @@ event Cluster::node_up(name: string, id: string)
 
 event Pcap::file_done(path: string)
 	{
-	if ( Cluster::node == "worker-2" )
-		Cluster::publish(Cluster::manager_topic, stop);
+	Cluster::publish(Cluster::manager_topic, Cluster::node == "worker-1" ? first_is_done : stop);
 	}
 
 event exit_now()
@@ -52,13 +52,16 @@ event stop()
 
 function hear()
 	{
-	# Two sightings, and the suppression of each one's notice.
-	if ( Cluster::node == "worker-2" && ++heard == 4 )
+	# The end of the sightings, and the suppression of two notices.
+	if ( Cluster::node == "worker-2" && ++heard == 3 )
 		event go();
 	}
 
-event Leafscore::sighted(node: string, sighting: string) &priority=-5
+event first_is_done()
 	{
+	if ( Cluster::node == "manager" )
+		Cluster::publish(Cluster::worker_topic, first_is_done);
+
 	hear();
 	}
 

@@ -2,7 +2,7 @@
 
 mod flights;
 
-use crate::{column, lists::sslbl, reload::model, remembered, rules, sha1};
+use crate::{column, lists::sslbl, reload::model, remembered, rules, sha1, suricata::beacons};
 use leafscore_tests::{
     certificates::{benign, malicious, of_shape, suspicious},
     datagrams,
@@ -246,6 +246,15 @@ fn btest_cases() {
     let mut broken = beacon.clone();
     broken[2].1 = b"this is not a TLS record".into();
 
+    let (mut first, mut second) = (Capture::default(), Capture::default());
+    first.tcp(to(1, "203.0.113.1:443"), &beacon).wait(1).tcp(to(4, "203.0.113.2:443"), &hidden);
+    // Neither worker sees enough of these visits to find their rhythm by itself.
+    beacons::beacon(&mut first, 1, beacons::LITTLE_KNOWN, 0..6, false);
+    second.clock = first.clock;
+    second.tcp(to(2, "203.0.113.1:443"), &tls::resumed(None)).tcp(to(3, "203.0.113.1:443"), &beacon);
+    second.tcp(to(5, "203.0.113.2:443"), &hidden_again);
+    beacons::beacon(&mut second, 1, beacons::LITTLE_KNOWN, 6..12, false);
+
     let traces = Scratch::default();
     for (name, capture) in [
         ("notice", &mut Capture::of([tls::showing(None, &of_shape("cobalt-strike-stock", 0))])),
@@ -253,21 +262,8 @@ fn btest_cases() {
         ("starttls", Capture::default().tcp(to(0, "203.0.113.1:25"), &tls::after(tls::SMTP, beacon.clone()))),
         ("gap", &mut gap),
         ("protocol-error", &mut Capture::of([broken])),
-        (
-            "worker-1",
-            Capture::default()
-                .tcp(to(1, "203.0.113.1:443"), &beacon)
-                .wait(1)
-                .tcp(to(4, "203.0.113.2:443"), &hidden),
-        ),
-        (
-            "worker-2",
-            Capture::default()
-                .wait(20)
-                .tcp(to(2, "203.0.113.1:443"), &tls::resumed(None))
-                .tcp(to(3, "203.0.113.1:443"), &beacon)
-                .tcp(to(5, "203.0.113.2:443"), &hidden_again),
-        ),
+        ("worker-1", &mut first),
+        ("worker-2", &mut second),
     ] {
         traces.write(&format!("{name}.pcap"), &capture.bytes);
     }

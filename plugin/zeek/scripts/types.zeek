@@ -55,6 +55,8 @@ export {
 		server_is_originator: bool &optional;
 		## The "host:port" that the client asked the proxy for.
 		target: string &optional;
+		## Opaque, and equal for the connections that the history counts as going to one server.
+		server_key: string &optional;
 		## What the other nodes of a cluster should hear of the connection, as opaque bytes.
 		sighting: string &optional;
 		## At the same times, the chain as DER, if one was shown outside a tunnel.

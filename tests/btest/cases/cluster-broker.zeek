@@ -1,4 +1,5 @@
-# @TEST-DOC: Under Broker, one worker recalls what another saw, and its notices are suppressed.
+# @TEST-DOC: Under Broker, one worker recalls what another saw, does not repeat its notices,
+# @TEST-DOC: and finds a beacon of which each saw half.
 #
 # @TEST-PORT: MANAGER_PORT
 # @TEST-EXEC: "$CLUSTER" %INPUT >output

@@ -3,7 +3,7 @@
 use super::notices;
 use crate::{
     column, sha1,
-    suricata::{flights, setting},
+    suricata::{beacons, flights, setting},
 };
 use leafscore_tests::{
     certificates::malicious,
@@ -84,6 +84,21 @@ fn every_infected_host_gets_its_notice() {
     let Some(_) = scratch.run_zeek("in.pcap", "") else { return };
     let log = json_lines(&scratch.read("notice.log"));
     assert_eq!(Vec::from_iter(log.iter().map(|notice| &notice["src"])), ["10.0.0.1", "10.0.0.2"].repeat(2));
+}
+
+#[test]
+fn a_named_beacon_raises_one_notice_a_day_for_a_client_and_server_through_proxies_too() {
+    let scratch = Scratch::with_capture(&beacons::three_beacons().bytes);
+    let Some(_) = scratch.run_zeek("in.pcap", "") else { return };
+    let mut log = json_lines(&scratch.read("notice.log"));
+    log.sort_by_key(|notice| notice["id.orig_p"].as_u64());
+    let flows = Vec::from_iter(log.iter().map(|notice| notice["id.orig_p"].as_u64().unwrap() - 40_000));
+    assert_eq!(flows, beacons::first_of_each_run(&scratch.replay(&[])));
+    assert!(
+        log.iter()
+            .all(|notice| notice["note"] == "Leafscore::Beacon"
+                && notice["msg"].to_string().contains("every "))
+    );
 }
 
 #[test]
