@@ -41,6 +41,10 @@ impl Rhythm {
         let gaps = gaps.get(..gaps.len().clamp(MIN_GAPS, MAX_GAPS))?;
         let mut best = (ENOUGH[usize::from(is_doubted)], None);
         for stride in 1..=MAX_INTERLEAVED {
+            // Gaps that are alike by themselves need no longer cycle to explain them.
+            if best.1.is_some_and(|found: Self| found.jitter_percent <= 30) {
+                break;
+            }
             let sum = |gaps: &[u32]| gaps.iter().map(|&gap| gap as f32).sum();
             let cycles: ArrayVec<f32, MAX_GAPS> = gaps.windows(stride).map(sum).collect();
             // Sums of random gaps are alike too, so only the narrowest band tells anything of them.
