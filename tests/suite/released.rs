@@ -1,9 +1,9 @@
-//! What the first release stored, in `tests/released`, opens whole.
+//! What earlier releases stored, in `tests/released`, opens whole.
 
 use crate::column;
 use leafscore_tests::{
     certificates::of_shape,
-    net::Capture,
+    net::{Capture, Flow},
     programs::{Scratch, json_lines, root},
     tls::{self, Hello},
 };
@@ -43,4 +43,15 @@ fn its_state_keeps_what_was_learned_even_through_a_run_without_anomaly() {
     let direct = rate(&[]);
     assert!(!direct.contains(&"-".into()));
     assert_eq!(rate(&["--state", "state", "--anomaly", "no"]), direct);
+}
+
+#[test]
+fn a_state_of_format_2_keeps_its_servers_through_being_saved_anew() {
+    let mut capture = Capture::default();
+    capture.wait(3600).tcp(Flow::number(0).to("203.0.113.7:443"), &tls::resumed(None));
+    let scratch = Scratch::with_capture(&capture.bytes);
+    scratch.write("state", std::fs::read(root().join("tests/released/state-2")).unwrap());
+    for _ in 0..2 {
+        assert_eq!(column(&scratch.replay(&["--state", "state"]), "family"), ["CobaltStrike"]);
+    }
 }
