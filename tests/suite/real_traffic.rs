@@ -13,9 +13,18 @@ use std::{collections::BTreeMap, path::Path};
 
 /// The highest score of each address and port. Zero stands for unscored too.
 fn servers(arguments: &[&str], path: &Path) -> BTreeMap<(String, u64), u64> {
+    servers_by(arguments, path, |_| true)
+}
+
+/// The same from only some of the records.
+fn servers_by(
+    arguments: &[&str],
+    path: &Path,
+    counts: impl Fn(&Value) -> bool,
+) -> BTreeMap<(String, u64), u64> {
     let output = Scratch::default().leafscore(arguments).arg(path).output().unwrap();
     let mut servers = BTreeMap::new();
-    for record in json_lines(&output.stdout) {
+    for record in json_lines(&output.stdout).into_iter().filter(counts) {
         if let Some(server) = record["dest_ip"].as_str().map(String::from).zip(record["dest_port"].as_u64()) {
             let highest: &mut u64 = servers.entry(server).or_default();
             *highest = record["leafscore"]["score"].as_u64().unwrap_or(0).max(*highest);
@@ -55,13 +64,16 @@ fn real_cases_flag_their_c2_and_little_else() {
 #[test]
 fn ordinary_tls13_is_quiet() {
     let Some(folder) = shared("tls13/ordinary") else { return };
-    let of_files = |start: &str| -> Vec<u64> {
+    let of_files = |start: &str, with_names: bool| -> Vec<u64> {
         let files = std::fs::read_dir(&folder).unwrap().map(Result::unwrap);
         let chosen = files.filter(|file| file.file_name().to_string_lossy().starts_with(start));
-        chosen.flat_map(|file| servers(&["replay"], &file.path()).into_values()).collect()
+        let counts = |record: &Value| with_names || record["leafscore"]["basis"] != "name";
+        chosen.flat_map(|file| servers_by(&["replay"], &file.path(), counts).into_values()).collect()
     };
-    let [personal, personal_flagged, _] = counts("Personal", &of_files("personal"));
-    let [others, flagged, paged] = counts("Test suites", &of_files("test"));
+    let [personal, personal_flagged, _] = counts("Personal", &of_files("personal", true));
+    let [others, flagged, paged] = counts("Test suites", &of_files("test", false));
+    // A name alone alerts only in the hunting rules. The test suites have DNS clients written in Go.
+    assert!(counts("Test suites, with names", &of_files("test", true))[1] <= flagged + 2);
     assert!(
         personal > 100 && personal_flagged == 0 && paged == 0 && 1000 * flagged <= 3 * (personal + others)
     );
