@@ -46,7 +46,10 @@ fn contributions_add_up_to_the_vote_and_lime_agrees_on_the_cause() {
     let words = text(
         &succeed(&mut scratch.leafscore(&["explain", "one.der", "--method", "isolation-forest"])).stdout,
     );
-    assert!(words.contains("AsyncRAT") && words.contains("  tool_") && words.contains('└'), "{words}");
+    assert!(
+        words.contains("AsyncRAT") && words.contains("  tool_whole_name = ") && words.contains('└'),
+        "{words}"
+    );
 }
 
 #[test]

@@ -60,8 +60,9 @@ fn a_hidden_connection_is_rated_by_what_shows() {
         hello.extensions.rotate_left(number % 5);
         tls::tls13(&hello, 3800 + number)
     };
-    let records = replay(&Capture::of((0..600).map(browser).chain([tls::tls13(&Hello::new(None), 900)])));
+    let records = replay(&Capture::of((0..600).map(browser).chain([tls::tls13(&Hello::new(None), 1500)])));
     assert_eq!(anomaly(&records[600]), Some(100));
+    assert_eq!(column(&records[600..], "verdict"), ["unscored"]);
 }
 
 #[test]

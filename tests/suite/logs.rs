@@ -198,7 +198,7 @@ fn fields_alone_find_real_malware_and_spare_a_real_network() {
     };
     let (malware, benign) =
         (flagged("malware-captures.jsonl.gz", "malicious"), flagged("exercise-network.jsonl.gz", "benign"));
-    assert!(100 * malware.0 >= 65 * malware.1 && 100 * benign.0 <= 4 * benign.1, "{malware:?} {benign:?}");
+    assert!(100 * malware.0 >= 70 * malware.1 && 100 * benign.0 <= 4 * benign.1, "{malware:?} {benign:?}");
 }
 
 struct Unheard;
@@ -233,7 +233,7 @@ fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
     let mut rng = leafscore_lab::rng(0, "damage");
     let samples = FORMATS.map(|(_, header, line)| log(header, line));
     for sample in samples.iter().chain([&(pem(&malicious()) + &pem(&benign()))]) {
-        for _ in 0..400 {
+        for _ in 0..1500 {
             let mut tail = sample.clone().into_bytes();
             for _ in 0..rng.random_range(1..6) {
                 let at = rng.random_range(0..tail.len());

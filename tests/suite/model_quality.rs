@@ -88,6 +88,7 @@ fn a_word_that_others_use_too_raises_no_alarm() {
         "C=US/ST=Georgia/L=Atlanta/O=Covenant/OU=IT/CN=intranet",
         "C=US/O=Mythic/CN=build.mythic.example",
         "CN=Covenant",
+        "C=US/O=Microsoft/OU=Engineering/CN=dev.internal",
     ];
     for (subject, library) in subjects
         .into_iter()
@@ -125,7 +126,8 @@ fn one_small_edit_does_not_hide_a_tool() {
         assert!(flagged.share() >= 0.95, "{edit:?}: {flagged}");
     }
     let renamed = "library = 'bouncycastle-net'\nsubject = 'CN=AsyncRAT Server 2'\nserial = 'top:120'\ndays = 'forever'\nkey = 'rsa4096'";
-    assert_eq!(score(&mint(renamed)).level(), Level::Malicious);
+    let verdict = score(&mint(renamed));
+    assert_eq!((verdict.level(), verdict.family.as_deref()), (Level::Malicious, Some("AsyncRAT")));
 }
 
 #[test]
@@ -170,7 +172,7 @@ fn nothing_that_public_certificates_are_becoming_raises_a_score() {
     ];
     let today = public(&[]);
     for change in changes {
-        assert!(public(change) <= today.max(20), "{change:?}: {} against {today}", public(change));
+        assert!(public(change) <= today.max(10), "{change:?}: {} against {today}", public(change));
     }
 }
 
