@@ -329,3 +329,25 @@ fn a_lone_public_leaf_in_one_record_is_not_home_made() {
     let records = replay(&Capture::of([420, 891, 1300].map(with_certificate_of)));
     assert_eq!(column(&records, "verdict"), ["suspicious", "unscored", "unscored"]);
 }
+
+#[test]
+fn a_device_with_several_empty_fields_does_not_page_inside() {
+    let subjects = [
+        "C=US/ST=/L=/O=Brightwave Inc/OU=/CN=printer-7f3a",
+        "C=/ST=/L=/O=/OU=/CN=192.168.1.20",
+        "C=DE/ST=/L=/O=/OU=/CN=nas.lan",
+        "C=TW/ST=/L=Taipei/O=Brightwave/OU=/CN=",
+    ];
+    for (subject, library) in
+        subjects.into_iter().flat_map(|subject| [(subject, "openssl-req"), (subject, "keytool")])
+    {
+        let verdict = at(INSIDE, None, &mint(&format!("library = '{library}'\nsubject = '{subject}'")));
+        assert!(
+            verdict.level() < Level::Malicious && verdict.family.is_none(),
+            "{library} {subject}: {verdict:?}"
+        );
+    }
+    assert_eq!(at(INSIDE, None, &of_shape("cobalt-strike-stock", 0)).level(), Level::Malicious);
+    let profile = mint(&format!("library = 'keytool'\nsubject = '{}'", subjects[0]));
+    assert_eq!(at(OUTSIDE, None, &profile).level(), Level::Malicious);
+}

@@ -34,6 +34,8 @@ pub struct Leaf {
     pub(crate) is_unlike_its_issuer: bool,
     /// It is self-signed, or under a CA that looks improvised.
     pub(crate) is_improvised: bool,
+    /// Some of the subject's fields are empty, and some are not.
+    pub(crate) is_partly_filled: bool,
     pub(crate) maker: Option<&'static str>,
     /// The reasons of the first verdict that had any, and those in words.
     first_findings: OnceLock<Box<(Vec<Reason>, Vec<String>)>>,
@@ -75,6 +77,7 @@ impl Leaf {
             is_plainly_public: false,
             is_unlike_its_issuer: false,
             is_improvised: false,
+            is_partly_filled: false,
             maker: None,
             first_findings: OnceLock::new(),
             first_explanation: OnceLock::new(),

@@ -142,6 +142,8 @@ impl Model {
                 subject.names_public_ca() && !certificate.extensions.has(Extension::AuthorityInfo);
             leaf.is_improvised =
                 self.improvised.as_ref().is_some_and(|forest| forest.vote(leaf.row()) >= IMPROVISED_FROM);
+            let has = |is_empty| certificate.subject.values().any(|(_, value)| value.is_empty() == is_empty);
+            leaf.is_partly_filled = has(true) && has(false);
             leaf.maker = maker::of_certificate(certificate);
         }
         leaf

@@ -64,6 +64,14 @@ pub fn judge_certificate(
     if by_forests >= SUSPICIOUS_FROM {
         model.explain(leaf, &connection, votes, &mut verdict);
     }
+    // Firmware leaves fields empty as Cobalt Strike's profiles do, so that alone pages only outside.
+    let gives = |reason| verdict.reasons.contains(&reason);
+    let may_be_a_device = leaf.is_partly_filled
+        && gives(Reason::EmptyFields)
+        && ![Reason::ToolWords, Reason::FamousBrand, Reason::EmptyIssuer].into_iter().any(gives);
+    if may_be_a_device && setting.is_outside == Some(false) {
+        (verdict.score, verdict.family) = (Some(by_forests.min(MALICIOUS_FROM - 1)), None);
+    }
     if is_home_made_outside {
         let score = HOME_MADE_SCORE + setting.points() + by_forests / 5;
         verdict.raise(score.min(MALICIOUS_FROM - 1), Reason::HomeMadeOutside);
