@@ -1,6 +1,9 @@
 //! Evidence from the client, the name and the history.
 
-use crate::clients::{CHROME, GO, WINDOWS};
+use crate::{
+    clients::{CHROME, GO, WINDOWS},
+    column,
+};
 use leafscore_core::{
     Basis, CertificateSize, Chain, ClientHello, DAY, Flight, FlightKey, Handshake, Hidden, Level,
     Observation, Reason, Verdict,
@@ -8,8 +11,9 @@ use leafscore_core::{
 use leafscore_engine::{Counter, Engine, Settings};
 use leafscore_tests::{
     certificates::{benign, of_shape},
-    net::START,
-    programs::Scratch,
+    net::{Capture, Flow, START},
+    programs::{Scratch, succeed, text},
+    tls::{Hello, Server13},
 };
 use rand::{Rng, RngExt};
 
@@ -346,4 +350,24 @@ fn a_flood_of_names_pushes_out_no_beacon_and_makes_no_server_new() {
     assert!(engine.preview(&known.seen(1200)).verdict.beacon_seconds.is_some());
     assert!(is_beacon(&(4..8).map(|visit| starting.at(&engine, 2 * DAY + 600 * visit)).last().unwrap()));
     assert!(!engine.judge(&Call::new(GO, "n1.net").seen(2 * DAY + 5000)).past.unwrap().is_new);
+}
+
+#[test]
+fn adapt_learns_the_sites_domains_but_not_behind_a_home_made_certificate() {
+    let mut capture = Capture::default();
+    for visit in 0..15 {
+        for (place, (name, server)) in
+            [(name(0), Server13::PUBLIC), (name(1), Server13::SMALL)].into_iter().enumerate()
+        {
+            let flow =
+                Flow::number(2 * visit + place).from(&format!("10.0.0.7:{}", 40_000 + 2 * visit + place));
+            capture.tcp(flow, &server.answering(&Hello::new(Some(&format!("api.{name}"))))).wait(30);
+        }
+    }
+    let scratch = Scratch::with_capture(&capture.bytes);
+    let said =
+        text(&succeed(&mut scratch.leafscore(&["adapt", "--benign", "in.pcap", "-o", "model"])).stderr);
+    assert!(said.contains(&name(0)) && !said.contains(&name(1)), "{said}");
+    assert_eq!(column(&scratch.replay(&[])[28..], "basis"), ["history", "history"]);
+    assert_eq!(column(&scratch.replay(&["--model", "model"])[28..], "basis"), ["-", "history"]);
 }

@@ -4,7 +4,7 @@ use crate::{
     Model,
     features::{self, Selection},
     forest::{CERTAIN, Forest, StoredNode},
-    lexicon::{Lexicon, Tables},
+    lexicon::{Lexicon, Phrase, Tables},
     model::{Forests, Votes},
     stored::{Format, FormatError},
     verdict::Label,
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 /// A larger file is refused.
 pub const MAX_MODEL_BYTES: usize = 1024 * 1024;
-const FORMAT: Format = Format { name: "model", version: 2 };
+const FORMAT: Format = Format { name: "model", version: 3 };
 
 /// Why a model file cannot be used.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,9 +47,10 @@ pub struct StoredModel {
 type FirstFormat = (String, Vec<String>, Vec<String>, Votes, Tables, Forests<Vec<StoredNode>>);
 
 impl StoredModel {
-    /// The whole file, in the present format.
+    /// The whole file. Format 3 adds only the site's domains, so a model without any stays in format 2.
     pub fn to_bytes(&self) -> Vec<u8> {
-        FORMAT.encode(self)
+        let has_domains = self.lexicon.phrases.iter().any(|phrase| phrase.1 == Phrase::Familiar);
+        Format { version: if has_domains { 3 } else { 2 }, ..FORMAT }.encode(self)
     }
 
     /// Reads a file of any released format.

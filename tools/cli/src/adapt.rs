@@ -2,15 +2,18 @@
 
 use crate::{engine_options::EngineOptions, output, source, training};
 use anyhow::{Context, Result, bail, ensure};
-use leafscore_core::{Level, model::StoredModel};
+use leafscore_core::{
+    Basis, Level, Reason, Verdict, evidence::quote, host::Host, model::StoredModel, names::Names,
+};
 use leafscore_engine::{EMBEDDED_MODEL, files};
-use leafscore_input::{Evidence, labels};
+use leafscore_input::{Evidence, Seen, labels};
 use leafscore_lab::{
     adapt::{SiteCertificate, adapt},
+    methods::Inventory,
     shapes::Shapes,
 };
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
@@ -18,7 +21,7 @@ use std::{
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The site's own benign certificates, in any input that `score` takes
+    /// The site's own benign certificates and connections, in any input that `score` takes
     #[arg(long, value_name = "PATH", num_args = 1..)]
     benign: Vec<PathBuf>,
 
@@ -50,9 +53,22 @@ pub fn run(options: Options) -> Result<ExitCode> {
     let mut unmatched = labels.clone();
     let mut reading = source::reading(&EngineOptions(Vec::new()))?;
     let (mut site, mut only_fields) = (BTreeMap::new(), 0);
+    let mut domains = BTreeSet::new();
     let sources = [(&options.benign, Some(false)), (&options.malicious, Some(true)), (&options.from, None)];
     for (paths, by_source) in sources.into_iter().filter(|source| !source.0.is_empty()) {
-        for specimen in source::inventory(&mut reading, paths)?.specimens {
+        let mut inventory = Inventory::default();
+        let take = &mut |scorer: &_, seen: Seen<'_>| {
+            if let Seen::Record(record, judgement) = seen {
+                inventory.add(scorer, record, &judgement.verdict);
+                domains.extend(
+                    flagged_domain(record.sni.as_deref(), &judgement.verdict)
+                        .filter(|_| by_source == Some(false)),
+                );
+            }
+            Ok(())
+        };
+        reading.files(paths, take, None)?;
+        for specimen in inventory.specimens {
             let Evidence::Whole(chain) = &specimen.record.evidence else {
                 only_fields += 1;
                 continue;
@@ -82,14 +98,31 @@ pub fn run(options: Options) -> Result<ExitCode> {
     unmatched.keys().for_each(|hash| {
         output::message(&format!("{hash} is labelled, but no input holds that certificate"))
     });
+    for domain in &domains {
+        output::message(&format!(
+            "{} was flagged by its name or its pace, and is now taken for well known",
+            quote(domain)
+        ));
+    }
     ensure!(
-        !site.is_empty(),
+        !site.is_empty() || !domains.is_empty(),
         "there is nothing to learn from: give --benign, --malicious, or --labels with --from"
     );
     let site: Vec<_> =
         site.into_iter().map(|(der, is_malicious)| SiteCertificate { der, is_malicious }).collect();
-    let (stored, table) = training::working("training", || adapt(base, &site, &Shapes::built_in()?))?;
+    let (stored, table) =
+        training::working("training", || adapt(base, &site, &domains, &Shapes::built_in()?))?;
     training::save(&stored, &options.output)?;
     write!(io::stdout(), "{table}")?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The domain of a connection against which nothing speaks but its name or its pace.
+fn flagged_domain(sni: Option<&str>, verdict: &Verdict) -> Option<String> {
+    let is_of_behaviour =
+        |reason: &Reason| matches!(reason, Reason::UnknownName | Reason::Beacon | Reason::NewServer);
+    (matches!(verdict.basis, Some(Basis::Name | Basis::History))
+        && verdict.reasons.iter().all(is_of_behaviour))
+    .then_some(())?;
+    Some(Names::EMBEDDED.domain(&Host::new(sni?.as_bytes()))?.name.into())
 }

@@ -12,6 +12,7 @@ use leafscore_lab::{
     corpus::{Corpus, Kind},
     evaluate::{self, Evaluation, SECTIONS, Table},
     methods::{self, compare, embedding::Embedder},
+    names::NameLists,
     shapes::Shapes,
 };
 use std::{
@@ -38,6 +39,10 @@ struct Data {
     /// Use only the fields that sensors' logs hold, as the model does that `score` has for them
     #[arg(long)]
     fields: bool,
+
+    /// Work on the host names, from the lists in this folder, in place of the forests
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["fields", "shapes"])]
+    names: Option<PathBuf>,
 }
 
 impl Data {
@@ -76,7 +81,13 @@ pub struct TrainOptions {
 
 pub fn train(options: TrainOptions) -> Result<ExitCode> {
     let (corpus, shapes) = options.data.load()?;
-    save(&working("training", || options.data.trainer(&corpus, shapes).train())?.stored, &options.output)?;
+    match &options.data.names {
+        Some(folder) => files::write(&options.output, &NameLists::load(folder, &corpus)?.train())?,
+        None => save(
+            &working("training", || options.data.trainer(&corpus, shapes).train())?.stored,
+            &options.output,
+        )?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -123,7 +134,9 @@ pub fn evaluate(options: EvaluateOptions) -> Result<ExitCode> {
     let embedded = || Model::from_bytes(if options.data.fields { FIELDS_MODEL } else { EMBEDDED_MODEL });
     let mut tables = Vec::new();
     let mut show = |table: Table| write!(io::stdout(), "\n{table}").map(|()| tables.push(table));
-    if let Some(path) = &options.model {
+    if let Some(folder) = &options.data.names {
+        show(working("training", || NameLists::load(folder, &corpus).map(|lists| lists.evaluate()))?)?;
+    } else if let Some(path) = &options.model {
         let model = match path {
             Some(path) => {
                 Model::from_bytes(&files::read(path)?).with_context(|| path.display().to_string())?

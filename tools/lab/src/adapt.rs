@@ -17,9 +17,11 @@ use leafscore_core::{
     Handshake, Model,
     features::{self, Input, Row},
     forest::StoredNode,
+    lexicon::Phrase,
     model::{IMPROVISED_FROM, StoredModel},
 };
 use rayon::prelude::*;
+use std::collections::BTreeSet;
 
 /// A certificate with the site's label.
 #[expect(missing_docs, reason = "the names say it")]
@@ -28,10 +30,11 @@ pub struct SiteCertificate {
     pub is_malicious: bool,
 }
 
-/// The new model, and a table of before and after.
+/// The new model, and a table of before and after. It takes the `domains` for well known.
 pub fn adapt(
     base: StoredModel,
     site: &[SiteCertificate],
+    domains: &BTreeSet<String>,
     shapes: &Shapes,
 ) -> Result<(StoredModel, Table), Error> {
     let before = base.clone().load()?;
@@ -106,6 +109,7 @@ pub fn adapt(
     stored.improvised = stored
         .improvised
         .map(|forest| refine(&forest, &of_certificate, &improvised, |target| target.improvised));
+    stored.lexicon.phrases.extend(domains.iter().map(|domain| (domain.clone(), Phrase::Familiar)));
     name_features(&mut stored);
     seal(&mut stored, "site")?;
 
