@@ -85,7 +85,7 @@ fn a_state_file_that_cannot_be_read_is_left_alone() {
 
     let (engine, problems) =
         leafscore_engine::Engine::new(leafscore_engine::Settings { state: Some(path), ..Default::default() });
-    assert!(problems.len() == 1 && engine.save().is_ok());
+    assert!(problems.len() == 1 && engine.save().is_err());
     assert_eq!(scratch.read("state"), b"someone's notes");
 }
 

@@ -27,8 +27,8 @@ fn the_embedded_model_fits_and_is_calibrated() {
 fn a_file_that_does_not_fit_is_refused_with_the_reason() {
     let error = |bytes: &[u8]| Model::from_bytes(bytes).err().unwrap();
     let mut newer = EMBEDDED_MODEL.to_vec();
-    newer[b"leafscore model\n".len()] = 3;
-    assert_eq!(error(&newer), FormatError::Version { found: 3, known: 2 }.into());
+    newer[b"leafscore model\n".len()] = 4;
+    assert_eq!(error(&newer), FormatError::Version { found: 4, known: 3 }.into());
     assert_eq!(error(b"<html>404</html>"), FormatError::OtherFile("model").into());
     assert_eq!(error(&EMBEDDED_MODEL[..EMBEDDED_MODEL.len() / 2]), FormatError::Damaged.into());
     assert_eq!(refusal(|model| model.id = "x".repeat(MAX_MODEL_BYTES)), ModelError::TooLarge);
