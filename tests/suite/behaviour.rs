@@ -171,7 +171,7 @@ fn retries_neighbours_and_disorder_do_not_hide_the_pace() {
     };
     assert_eq!(pace(&mut each(&[0, 3, 9], 600)), Some(600));
     assert_eq!(pace(&mut each(&[0, 22, 71], 300)), Some(300));
-    assert_eq!(pace(&mut each(&[0, 110, 170], 300)), Some(300));
+    assert_eq!(pace(&mut each(&[0, 160, 220], 300)), Some(300));
     assert_eq!(pace(&mut each(&[120, 0, 60], 180)), Some(60));
     assert_eq!(pace(&mut each(&[0], 60).chain(each(&[9000], 1800))), Some(1800));
     assert_eq!(pace(&mut each(&[0], 1800).chain(each(&[30_000], 20))), Some(20));

@@ -41,8 +41,6 @@ impl Rhythm {
         let gaps = gaps.get(..gaps.len().clamp(MIN_GAPS, MAX_GAPS))?;
         let mut best = (ENOUGH[usize::from(is_doubted)], None);
         for stride in 1..=MAX_INTERLEAVED {
-            // A longer cycle must explain the gaps much better than a shorter one did.
-            let least = best.0 * if best.1.is_some() { 1.5 } else { 1.0 };
             let sum = |gaps: &[u32]| gaps.iter().map(|&gap| gap as f32).sum();
             let cycles: ArrayVec<f32, MAX_GAPS> = gaps.windows(stride).map(sum).collect();
             // Sums of random gaps are alike too, so only the narrowest band tells anything of them.
@@ -53,9 +51,17 @@ impl Rhythm {
                 let period = *sorted.select_nth_unstable_by(middle, f32::total_cmp).1;
                 for band in bands.iter().map(|ratio| period / ratio - 1.0..=period * ratio + 1.0) {
                     let Some((evidence, length)) = best_run(&cycles, &band, stride as f32) else { continue };
-                    if evidence > best.0.max(least) {
+                    if evidence > best.0 {
+                        let run = &gaps[..length + stride - 1];
                         let regular = cycles[..length].iter().copied().filter(|cycle| band.contains(cycle));
-                        best = (evidence, Some(Self::of(regular, period, sum(&gaps[..length + stride - 1]))));
+                        // Gaps that are alike by themselves need no longer cycle to explain them.
+                        let single =
+                            Self::of(run.iter().map(|&gap| gap as f32), period / stride as f32, sum(run));
+                        let is_plain = stride > 1 && single.jitter_percent <= 50;
+                        best = (
+                            evidence,
+                            Some(if is_plain { single } else { Self::of(regular, period, sum(run)) }),
+                        );
                     }
                 }
             }
