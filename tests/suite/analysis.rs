@@ -2,6 +2,7 @@
 
 pub mod case;
 mod export;
+mod ranking;
 mod stream;
 mod triage;
 

@@ -283,3 +283,23 @@ fn a_followed_log_gets_changed_lists_and_late_lines_of_its_old_file() {
     eventually("the late line is read", || counted(&scratch) == 3);
     assert_eq!(query(&scratch, "SELECT count FROM contacts WHERE standing = 'allowed'"), ["1"]);
 }
+
+#[test]
+fn rescoring_keeps_a_beacon_until_its_name_is_allowed() {
+    let (mut office, site) = (Office::default(), leafscore_tests::certificates::of_shape("public-ca", 3));
+    for _ in 0..40 {
+        office
+            .visit("10.0.0.1", "192.0.2.1:443", &tls::showing(Some("cdn.quietharbour.net"), &site))
+            .0
+            .wait(60);
+    }
+    let scratch = office.scratch();
+    scratch.write("allow", "host quietharbour.net");
+    for (arguments, expected) in
+        [("in.pcap", "suspicious"), ("--rescore", "suspicious"), ("--rescore --allow-list allow", "allowed")]
+    {
+        run(&scratch, &format!("collect -d db {arguments}"));
+        let beacons = "SELECT DISTINCT standing FROM contacts WHERE verdict ->> 'basis' = 'history'";
+        assert_eq!(query(&scratch, beacons), [expected], "{arguments}");
+    }
+}

@@ -97,7 +97,7 @@ fn the_page_has_the_commands_rows_counts_and_times() {
             .filter_map(|bar| bar.as_str()?.strip_suffix(word)?.split(' ').nth(3)?.parse::<usize>().ok());
         counts.sum()
     };
-    assert_eq!([charted("malicious"), charted("suspicious"), charted("allowed")], [BEATS, 1, 1]);
+    assert_eq!([charted("malicious"), charted("suspicious"), charted("allowed")], [BEATS, 15 + 1, 1]);
     assert!(list(&seen["bars"]).len() > 120);
     let model = rows[0]["leafscore"]["model"].as_str().unwrap();
     for words in

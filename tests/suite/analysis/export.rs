@@ -268,3 +268,16 @@ fn an_address_expires_by_the_inputs_time_and_any_entry_takes_more_terms() {
     scratch.write("edited", list.lines().map(add).collect::<String>());
     assert!(!column(&run(&scratch, "replay in.pcap --blocklist edited"), "basis").contains(&"list".into()));
 }
+
+#[test]
+fn a_named_beacon_is_exported_by_its_name_alone() {
+    let (mut office, name) = (Office::default(), "cdn.quietharbour.net");
+    for _ in 0..40 {
+        office
+            .visit("10.0.0.1", &format!("{CDN}:443"), &tls::showing(Some(name), &of_shape("public-ca", 3)))
+            .0
+            .wait(60);
+    }
+    let list = export(&office.scratch(), "blocklist", &["--min-score", "50"]);
+    assert_eq!(Vec::from_iter(list.lines().skip(1)), [format!("host {name} expires=2026-07-01")]);
+}

@@ -17,12 +17,61 @@ fn values<'r>(rows: &'r [Value], key: &str) -> Vec<&'r Value> {
     rows.iter().map(|row| &row[key]).collect()
 }
 
+fn without_alpn(name: &str) -> leafscore_tests::Turns {
+    tls::tls13(&tls::Hello::new(Some(name)).offering_tls13(), 4000)
+}
+
+#[test]
+fn a_famous_service_that_one_host_polls_from_a_program_ranks_first() {
+    let mut office = Office::default();
+    for beat in 0..60 {
+        office.visit(INFECTED, "203.0.113.7:443", &without_alpn("api.telegram.org"));
+        office.visit(
+            "10.0.0.1",
+            "203.0.113.8:443",
+            &hidden(Some(&format!("shop{beat}.quietharbour{beat}.net"))),
+        );
+        for client in ["10.0.0.1", "10.0.0.2", INFECTED] {
+            office.visit(client, "203.0.113.9:443", &without_alpn("pastebin.com"));
+        }
+        office.visit("10.0.0.2", "203.0.113.10:443", &without_alpn("update.microsoft.com")).0.wait(60);
+    }
+    let scratch = office.scratch();
+    let rows = run(&scratch, "triage in.pcap");
+    let is_lone = |row: &&Value| row["ranked_by"].to_string().contains("lone_poller");
+    assert!(
+        rows.iter().filter(is_lone).eq(&rows[..1]) && rows[0]["sni"] == "api.telegram.org",
+        "{}",
+        rows[0]
+    );
+    let words = text(&succeed(&mut scratch.leafscore(&["explain", "in.pcap", "api.telegram.org"])).stdout);
+    for evidence in [
+        ", every 60 s\n",
+        "Name     a well-known service",
+        "first seen 2026-06-01 12:00:00 UTC, used by one client",
+    ] {
+        assert!(words.contains(evidence), "{words}");
+    }
+}
+
+#[test]
+fn an_ordinary_start_hides_no_rhythm_and_a_real_site_is_no_tor_relay() {
+    let mut office = Office::default();
+    for gap in (1..80).map(|visit| 2 + visit * visit % 97).chain([300; 40]) {
+        office.visit(INFECTED, "203.0.113.7:443", &hidden(Some("www.example.com"))).0.wait(gap);
+    }
+    office.visit(INFECTED, "203.0.113.8:443", &hidden(Some("www.xkcd2wxyz.com")));
+    let rows = run(&office.scratch(), "triage in.pcap");
+    assert!(json!(rows).to_string().contains("every 300 s"), "{rows:?}");
+    assert_eq!(column(&rows, "maker"), ["-"; 2]);
+}
+
 #[test]
 fn each_server_has_one_row_the_worst_first_with_its_clients_and_times() {
     let scratch = office().scratch();
     let rows = run(&scratch, "triage in.pcap --allow-list allow");
-    assert_eq!(values(&rows[..3], "dest_ip"), [C2, "203.0.113.80", "203.0.113.99"]);
-    assert_eq!(column(&rows[..3], "verdict"), ["malicious", "suspicious", "unscored"]);
+    assert_eq!(values(&rows[..3], "dest_ip"), [C2, "203.0.113.99", "203.0.113.80"]);
+    assert_eq!(column(&rows[..3], "verdict"), ["malicious", "suspicious", "suspicious"]);
 
     let replayed = scratch.replay(&[]);
     let beacon: Vec<_> = replayed.iter().filter(|record| record["dest_ip"] == C2).collect();
@@ -35,7 +84,7 @@ fn each_server_has_one_row_the_worst_first_with_its_clients_and_times() {
         [&beacon[0]["tls"]["ja3"]["hash"], &beacon[0]["tls"]["ja4"]]
     );
     assert_eq!(first["certificates"][0]["sha1"], sha1(&malicious()));
-    let signs = values(rows[2]["ranked_by"].as_array().unwrap(), "text");
+    let signs = values(rows[1]["ranked_by"].as_array().unwrap(), "text");
     for sign in ["no name", "odd port 8443", "15 visits", "every 20 min"] {
         assert!(signs.contains(&&json!(sign)), "{sign}: {signs:?}");
     }
@@ -47,8 +96,8 @@ fn each_server_has_one_row_the_worst_first_with_its_clients_and_times() {
     );
     let connections: u64 = with_allowed.iter().filter_map(|row| row["connections"].as_u64()).sum();
     assert_eq!(connections, replayed.len() as u64);
-    assert_eq!(run(&scratch, "triage in.pcap --allow-list allow --min-score 50"), rows[..2]);
-    assert_eq!(run(&scratch, "triage in.pcap --server 203.0.113.99:8443"), rows[2..3]);
+    assert_eq!(run(&scratch, "triage in.pcap --allow-list allow --min-score 50"), rows[..3]);
+    assert_eq!(run(&scratch, "triage in.pcap --server 203.0.113.99:8443"), rows[1..2]);
 }
 
 #[test]
@@ -56,7 +105,7 @@ fn by_client_leads_with_the_infected_host() {
     let scratch = office().scratch();
     let rows = run(&scratch, "triage in.pcap --allow-list allow --by client");
     assert_eq!(values(&rows[..2], "src_ip"), [INFECTED, "10.0.0.9"]);
-    assert_eq!([&rows[0]["flagged"]["servers"], &rows[0]["flagged"]["connections"]], [1, BEATS]);
+    assert_eq!([&rows[0]["flagged"]["servers"], &rows[0]["flagged"]["connections"]], [2, BEATS + 15]);
     assert_eq!(rows[0]["servers"][1]["server"], "203.0.113.99:8443");
     assert!(!values(&rows, "src_ip").contains(&&json!("10.0.0.5")));
 }
@@ -81,7 +130,7 @@ fn a_tunnels_server_is_its_target_and_tor_has_one_row_for_all_its_names() {
     let mut office = Office::default();
     office.visit("10.0.0.1", "10.0.0.254:3128", &tls::after(tls::CONNECT, tls::showing(None, &malicious())));
     for name in ["www.q3xk7fjw2mzv.com", "www.ue4jmbd.com", "www.wyx2o.com"] {
-        office.visit("10.0.0.2", "198.51.100.9:9001", &hidden(Some(name)));
+        office.visit("10.0.0.2", "198.51.100.9:9001", &without_alpn(name));
     }
     let rows = run(&office.scratch(), "triage in.pcap");
     assert_eq!(rows[0]["tunnel"], json!({"proxy": "10.0.0.254:3128", "target": "far.example:443"}));

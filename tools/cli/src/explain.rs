@@ -9,10 +9,14 @@ use crate::{
 use anyhow::{Result, bail};
 use leafscore_cases::{
     time,
-    triage::{Server, Shown, Sign, Span},
+    triage::{Facts, Server, Shown, Sign, Span},
 };
-use leafscore_core::{Verdict, json::safe_json};
-use leafscore_input::verdicts::standing;
+use leafscore_core::{
+    Verdict,
+    evidence::{MANY_CLIENTS, Name},
+    json::safe_json,
+};
+use leafscore_input::{capture::SECOND, verdicts::standing};
 use leafscore_lab::methods::{
     Error,
     explain::{Explanation, Weight, picture},
@@ -145,27 +149,46 @@ fn contacts(out: &mut impl Write, server: &Server) -> io::Result<()> {
     line(out, "Server", &format!("{}{name}  {}", server.place(), standing(&server.verdict)))?;
     let clients = server.clients();
     for client in clients.iter().take(SHOWN) {
-        line(out, "Client", &format!("{client}  {}", when(server.contacts[&Some(*client)].span)))?;
+        let contact = &server.contacts[&Some(*client)];
+        let rhythm =
+            contact.rhythm.map(|seconds| format!(", {}", Sign::Regular(seconds))).unwrap_or_default();
+        line(out, "Client", &format!("{client}  {}{rhythm}", when(contact.span)))?;
     }
-    let lists = [
-        (
-            "Client",
-            Vec::from_iter((clients.len() > SHOWN).then(|| format!("and {} more", clients.len() - SHOWN))),
-        ),
-        (
-            "Client",
-            Vec::from_iter(
-                server.contacts.get(&None).map(|contact| format!("unknown  {}", when(contact.span))),
-            ),
-        ),
-        ("Signs", server.signs.iter().map(Sign::to_string).collect()),
-        ("JA3", server.ja3.clone()),
-        ("JA4", server.ja4.clone()),
+    let list = |items: &[String]| (!items.is_empty()).then(|| items.join(", "));
+    let lines = [
+        ("Client", (clients.len() > SHOWN).then(|| format!("and {} more", clients.len() - SHOWN))),
+        ("Client", server.contacts.get(&None).map(|contact| format!("unknown  {}", when(contact.span)))),
+        ("Stack", server.verdict.client_stack.map(|stack| stack.code().into())),
+        ("Name", server.facts.name.map(|name| fame(name).into())),
+        ("History", history(&server.facts)),
+        ("Signs", list(&Vec::from_iter(server.signs.iter().map(Sign::to_string)))),
+        ("JA3", list(&server.ja3)),
+        ("JA4", list(&server.ja4)),
     ];
-    lists
-        .iter()
-        .filter(|list| !list.1.is_empty())
-        .try_for_each(|(label, items)| line(out, label, &items.join(", ")))
+    lines.into_iter().try_for_each(|(label, text)| text.map_or(Ok(()), |text| line(out, label, &text)))
+}
+
+fn fame(name: Name) -> &'static str {
+    match name {
+        Name { is_tors: true, .. } => "like those that Tor makes up",
+        Name { is_open_service: true, .. } => "a well-known service that has carried C2",
+        Name { is_well_known: true, .. } => "well known, though a client can ask for any name",
+        Name { is_like_malware: true, .. } => "little known, and like malware's",
+        _ => "little known",
+    }
+}
+
+fn history(Facts { first_seen, clients, is_new, .. }: &Facts) -> Option<String> {
+    let first_seen = time::plain(Some((*first_seen)? * SECOND));
+    let clients = match *clients {
+        1 => "one client".into(),
+        MANY_CLIENTS.. => format!("{clients} clients or more"),
+        _ => format!("{clients} clients"),
+    };
+    Some(format!(
+        "first seen {first_seen} UTC, used by {clients}{}",
+        if *is_new { "; new to the site" } else { "" }
+    ))
 }
 
 fn models(

@@ -46,7 +46,8 @@ pub fn run(options: Options) -> Result<ExitCode> {
     const DRAIN: Duration = Duration::from_millis(200);
     const REPORT_DROPS_EVERY: Duration = Duration::from_secs(60);
 
-    let mut reading = source::reading_with(Settings { is_live: true, ..options.packets.engine.settings()? })?;
+    let mut reading =
+        options.packets.records.reading(Settings { is_live: true, ..options.packets.engine.settings()? })?;
     let name = || options.interface.clone();
     let mut interface =
         Interface::open(&options.interface, options.filter.as_deref(), !options.no_promiscuous)

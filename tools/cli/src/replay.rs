@@ -4,7 +4,6 @@ use crate::{
     engine_options::EngineOptions,
     output::{self, cells::Layout},
     score::Records,
-    source,
 };
 use anyhow::Result;
 use leafscore_core::Hidden;
@@ -44,7 +43,7 @@ pub struct Packets {
 }
 
 pub fn run(Options { files, threads, keylog, packets }: Options) -> Result<ExitCode> {
-    let mut reading = source::reading_with(packets.engine.settings()?)?;
+    let mut reading = packets.records.reading(packets.engine.settings()?)?;
     // Two threads of one core would finish little sooner, at twice the cost.
     let cores = || reading.reader.threads.min(num_cpus::get_physical());
     reading.reader.threads = threads.map_or_else(cores, usize::from);

@@ -7,6 +7,7 @@ use crate::{
 };
 use anyhow::Result;
 use leafscore_core::Verdict;
+use leafscore_engine::Settings;
 use leafscore_input::{Event, Print, Reading, Record, Take};
 use std::{io, process::ExitCode};
 
@@ -37,11 +38,16 @@ pub struct Records {
 }
 
 pub fn run(Options { records, source }: Options) -> Result<ExitCode> {
-    let reading = &mut source::reading(&source.engine)?;
+    let reading = &mut records.reading(source::for_logs(&source.engine)?)?;
     records.print(Layout::Files, reading, |reading, take, print| reading.files(&source.files, take, print))
 }
 
 impl Records {
+    /// A report ranks the servers, for which it needs the history of them all.
+    pub fn reading(&self, settings: Settings) -> Result<Reading> {
+        source::reading_with(Settings { keeps_every_server: self.report.is_wanted(), ..settings })
+    }
+
     /// Prints what `read` reads, and then writes the report.
     pub fn print(
         &self,

@@ -35,9 +35,12 @@ pub struct Source {
     pub engine: EngineOptions,
 }
 
-/// One for logs.
+pub fn for_logs(engine: &EngineOptions) -> Result<Settings> {
+    engine.settings_over(Settings { cache_size: CACHED_CERTIFICATES, ..Settings::default() })
+}
+
 pub fn reading(engine: &EngineOptions) -> Result<Reading> {
-    reading_with(engine.settings_over(Settings { cache_size: CACHED_CERTIFICATES, ..Settings::default() })?)
+    reading_with(for_logs(engine)?)
 }
 
 pub fn reading_with(settings: Settings) -> Result<Reading> {

@@ -15,6 +15,7 @@ use leafscore_cases::{
     triage::{Case, Client, Server, Sign, Span},
 };
 use leafscore_core::{Basis, Level, Verdict, json::safe_json};
+use leafscore_engine::Settings;
 use leafscore_input::{Databases, Reading, Take, verdicts::standing};
 use leafscore_lab::methods::Inventory;
 use serde_json::{Value, json};
@@ -123,7 +124,8 @@ impl Options {
 
 /// The inventory is empty unless it is detailed.
 pub fn read(source: &Source, is_detailed: bool) -> Result<(Reading, Case, Inventory)> {
-    let mut reading = source::reading(&source.engine)?;
+    let mut reading =
+        source::reading_with(Settings { keeps_every_server: true, ..source::for_logs(&source.engine)? })?;
     reading.reader.databases = Databases::Connections;
     let mut gathered = Gathered::new(&mut reading, is_detailed);
     let take: &mut Take<'_> = &mut |scorer, seen| {

@@ -33,12 +33,15 @@ impl Scorer {
 
     /// The verdict on a record by itself: ours, or the logged one if that was better informed.
     pub fn score(&self, record: &Record<'_>) -> Verdict {
-        observe(record, |seen| self.alone(record, seen, Engine::score))
+        self.weigh(record, Engine::judge_alone).verdict
     }
 
-    /// The same with what is remembered of its server. Nothing is learned.
+    /// The same with what is known of its server. Nothing is learned.
     pub(crate) fn preview(&self, record: &Record<'_>) -> Verdict {
-        observe(record, |seen| self.alone(record, seen, |engine, seen| engine.preview(seen).verdict))
+        match record.verdict.as_ref().is_some_and(|logged| self.is_better_informed(logged, record)) {
+            true => self.score(record),
+            false => self.weigh(record, |engine, _, seen| engine.preview(seen)).verdict,
+        }
     }
 
     /// The part of judging a captured connection that needs no order.
@@ -48,23 +51,11 @@ impl Scorer {
 
     /// Give each record once, in order, since the engine learns from connections.
     pub fn judge(&self, record: &Record<'_>, assessment: Option<Assessment>) -> Judgement {
-        let engine = &self.engine;
-        observe(record, |seen| {
-            if let Some(assessment) = assessment {
-                return engine.conclude(assessment, seen);
-            }
-            if !record.is_one_connection() {
-                let verdict = self.alone(record, seen, Engine::score);
-                return engine.judge_alone(engine.assess_as(verdict, seen), seen);
-            }
-            // Our verdict from less must not be remembered for the server.
-            if let Some(kept) = self.logged_if_better(record, seen) {
-                return engine.conclude(engine.assess_as(kept, seen), seen);
-            }
-            let mut judgement = engine.conclude(engine.assess_logged(seen), seen);
-            add_logged(&mut judgement.verdict, record);
-            judgement
-        })
+        match assessment {
+            Some(assessment) => observe(record, |seen| self.engine.conclude(assessment, seen)),
+            None if record.is_one_connection() => self.weigh(record, Engine::conclude),
+            None => self.weigh(record, Engine::judge_alone),
+        }
     }
 
     /// Whether the record's chain leads to a public root, and covers the name that was asked for.
@@ -72,16 +63,20 @@ impl Scorer {
         record.sni.as_deref().is_some_and(|name| observe(record, |seen| self.engine.vouches_for(seen, name)))
     }
 
-    fn alone(
+    fn weigh(
         &self,
         record: &Record<'_>,
-        seen: &Observation<'_>,
-        score: fn(&Engine, &Observation<'_>) -> Verdict,
-    ) -> Verdict {
-        self.logged_if_better(record, seen).unwrap_or_else(|| {
-            let mut ours = score(&self.engine, seen);
-            add_logged(&mut ours, record);
-            ours
+        finish: fn(&Engine, Assessment, &Observation<'_>) -> Judgement,
+    ) -> Judgement {
+        let engine = &self.engine;
+        observe(record, |seen| {
+            // Our verdict from less must not be remembered for the server.
+            if let Some(kept) = self.logged_if_better(record, seen) {
+                return finish(engine, engine.assess_as(kept, seen), seen);
+            }
+            let mut judgement = finish(engine, engine.assess_logged(seen), seen);
+            add_logged(&mut judgement.verdict, record);
+            judgement
         })
     }
 
@@ -179,6 +174,7 @@ fn add_logged(ours: &mut Verdict, record: &Record<'_>) {
     if ours.score.is_none() && ours.reasons.is_empty() {
         ours.reasons.clone_from(&logged.reasons);
     }
+    ours.client_stack = logged.client_stack.or(ours.client_stack);
     (ours.anomaly, ours.anomaly_reasons) = (logged.anomaly, logged.anomaly_reasons.clone());
     (ours.certificate_bytes, ours.certificate_key) = (logged.certificate_bytes, logged.certificate_key);
 }

@@ -1,6 +1,6 @@
 //! What a collector is given to keep.
 
-use leafscore_core::Verdict;
+use leafscore_core::{Basis, Verdict};
 use leafscore_input::{
     Record, Scorer,
     database::{Database, Error, Stored},
@@ -21,8 +21,8 @@ impl Entry {
     pub fn new(record: &Record<'_>, verdict: &Verdict, sensor: Option<&str>) -> Self {
         let [ja3, ja4] = record.fingerprints();
         let mut kept = named(Record { ja3, ja4, handshake: None, ..record.clone() }.into_owned(), sensor);
-        // What a captured handshake showed is not stored, so this verdict cannot be made again.
-        if record.handshake.is_some() && verdict.hidden.is_some() {
+        // Neither a handshake's sizes nor the history is stored, so such a verdict cannot be made again.
+        if record.handshake.is_some() && verdict.hidden.is_some() || verdict.basis == Some(Basis::History) {
             kept.verdict = Some(Verdict { allowed: None, ..verdict.clone() }.into());
         }
         Self::Record(record.identity(sensor), kept, verdict.clone())

@@ -2,9 +2,7 @@
 
 use crate::triage::{Case, Server, Shown, Sign};
 use ahash::AHashSet;
-use leafscore_core::{
-    HomeNet, Reason, Target, TargetHost, address::is_global, host::Host, verdict::SUSPICIOUS_FROM,
-};
+use leafscore_core::{Basis, HomeNet, Reason, Target, TargetHost, address::is_global, host::Host};
 use std::net::IpAddr;
 
 /// Something to block or to watch for.
@@ -115,12 +113,15 @@ impl<'c> Indicators<'c> {
             if offer(Value::Address(address), &[&objections[..], &[hosted]].concat()) {
                 return Some(target.to_string());
             }
+            if has_name && is_against_name(server) {
+                return name(server).map(|name| format!("host {name}"));
+            }
             let is_sound = !own.0 && !objections.iter().any(|objection| objection.0);
             let name = plain_sni(server).filter(|_| is_sound && (has_name || is_listed || is_named))?;
             Some(format!("{target} sni={name}"))
         });
         for shown in &server.certificates {
-            let may_cover_others = !shown.is_home_made && (is_listed || shown.score < Some(SUSPICIOUS_FROM));
+            let may_cover_others = !shown.is_home_made && !shown.is_accused;
             let objections = [
                 (verdict.maker.is_some(), "an ordinary product minted it"),
                 (may_cover_others, "it may cover other sites"),
@@ -135,9 +136,15 @@ fn against_address(server: &Server, address: IpAddr, is_named: bool) -> [Objecti
     let is_private = HomeNet::default().contains(address) && !address.is_loopback();
     [
         (server.signs.contains(&Sign::Resolver), "it is a public resolver"),
-        (server.is_inside && !is_named, "it is in the home network"),
+        (server.facts.is_inside && !is_named, "it is in the home network"),
         (!(is_global(address) || is_private && is_named), "it is not a public unicast address"),
     ]
+}
+
+/// Whether the verdict rests on a little-known name, or on the visits to it, wherever it is served.
+fn is_against_name(server: &Server) -> bool {
+    matches!(server.verdict.basis, Some(Basis::Name | Basis::History))
+        && server.facts.name.is_some_and(|name| !name.is_well_known)
 }
 
 fn against_name(server: &Server, name: &str, named: &[String]) -> [Objection; 2] {
@@ -150,7 +157,8 @@ fn against_name(server: &Server, name: &str, named: &[String]) -> [Objection; 2]
             .iter()
             .any(|finding| finding.to_ascii_lowercase().contains(&format!("\"host {name}\"")))
     } else {
-        server.has_proven_name
+        is_against_name(server)
+            || server.has_proven_name && server.certificates.iter().any(|shown| shown.is_accused)
     };
     [
         (

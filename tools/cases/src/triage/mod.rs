@@ -10,12 +10,11 @@ mod ranking;
 mod server;
 mod sign;
 mod span;
-mod tor;
 
 pub use activity::{Activity, Timeline};
 pub use clients::Client;
 pub use contact::Contact;
 pub use gather::{Case, Triage};
-pub use server::{Server, Shown};
+pub use server::{Facts, Server, Shown};
 pub use sign::Sign;
 pub use span::Span;

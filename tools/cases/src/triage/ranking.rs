@@ -3,7 +3,8 @@
 use super::{Contact, Server, Shown, Sign};
 use ahash::{AHashMap, AHashSet};
 use leafscore_core::{
-    Hidden, HomeNet, Level, Reason, Target, TargetHost, evidence::Setting, host::Host,
+    Basis, Hidden, HomeNet, Level, Reason, Target, TargetHost,
+    evidence::{MANY_CLIENTS, Setting},
     verdict::SUSPICIOUS_FROM,
 };
 use std::{cmp::Reverse, net::IpAddr};
@@ -38,7 +39,7 @@ pub(super) fn rank(servers: &mut [Server], home: &HomeNet) {
     for (server, signs) in servers.iter_mut().zip(signs) {
         server.signs = signs;
         let busiest = server.contacts.iter().max_by_key(|&(client, contact)| {
-            (thousandths(of_contact(contact).map(Sign::points).sum()), contact.visits(), client)
+            (thousandths(of_contact(contact).map(Sign::points).sum()), contact.visits, client)
         });
         server.signs = busiest.map(|(_, contact)| for_one(server, contact)).unwrap_or_default();
     }
@@ -46,10 +47,13 @@ pub(super) fn rank(servers: &mut [Server], home: &HomeNet) {
 }
 
 /// The greater is the worse: malicious, then suspicious, then all others by their signs alone.
+/// A name's looks are too weak to lift a server over those.
 pub(super) fn rank_of(server: &Server, signs: &[Sign]) -> impl Ord + use<> {
     let (tier, over) = match server.verdict.level() {
         Level::Malicious => (2, server.verdict.score),
-        Level::Suspicious if !signs.contains(&Sign::PhishingName) => (1, server.verdict.score),
+        Level::Suspicious if !signs.contains(&Sign::PhishingName) && !signs.contains(&Sign::MalwareName) => {
+            (1, server.verdict.score)
+        }
         _ => (0, None),
     };
     let for_score = over.map_or(0.0, |score| f32::from(score - SUSPICIOUS_FROM) / 10.0);
@@ -65,8 +69,8 @@ pub(super) fn for_one(server: &Server, contact: &Contact) -> Vec<Sign> {
 }
 
 fn of_contact(contact: &Contact) -> impl Iterator<Item = Sign> {
-    let repeated = (contact.visits() > 1).then(|| Sign::Repeated(contact.visits()));
-    repeated.into_iter().chain(contact.period().map(Sign::Regular))
+    let repeated = (contact.visits > 1).then_some(Sign::Repeated(contact.visits));
+    repeated.into_iter().chain(contact.rhythm.map(Sign::Regular))
 }
 
 fn thousandths(points: f32) -> i32 {
@@ -82,8 +86,6 @@ struct Whole<'s> {
     clients: usize,
     /// The addresses that someone asked by a name.
     named: AHashSet<&'s Target>,
-    /// Each domain's servers, and whether they all have the first one's name.
-    domains: AHashMap<String, (usize, String, bool)>,
     by_certificate: Sets<&'s str, &'s TargetHost>,
     by_fingerprint: Sets<&'s str, &'s TargetHost>,
     fingerprinted: usize,
@@ -98,19 +100,13 @@ impl<'s> Whole<'s> {
             resolvers: RESOLVERS.iter().filter_map(|address| address.parse().ok()).collect(),
             clients: clients.len(),
             named: AHashSet::new(),
-            domains: AHashMap::new(),
             by_certificate: Sets::new(),
             by_fingerprint: Sets::new(),
             fingerprinted: servers.iter().filter(|server| !fingerprints(server).is_empty()).count(),
         };
         for server in servers {
-            if let Some((name, domain)) = name_and_domain(server) {
-                let (count, first, is_lone) =
-                    whole.domains.entry(domain).or_insert_with(|| (0, name.clone(), true));
-                (*count, *is_lone) = (*count + 1, *is_lone && *first == name);
-            }
             let Some(target) = &server.target else { continue };
-            whole.named.extend(public_name(server).filter(|_| !server.is_flagged()).map(|_| target));
+            whole.named.extend(server.facts.name.filter(|_| !server.is_flagged()).map(|_| target));
             for shown in server.certificates.iter().filter(|shown| shown.is_home_made) {
                 whole.by_certificate.entry(&shown.id).or_default().insert(&target.host);
             }
@@ -123,7 +119,7 @@ impl<'s> Whole<'s> {
 
     /// All but those of a contact.
     fn signs(&self, server: &Server) -> Vec<Sign> {
-        let (verdict, certificate) = (&server.verdict, server.certificates.first());
+        let (verdict, facts, certificate) = (&server.verdict, &server.facts, server.certificates.first());
         let port = server.target.as_ref().map_or(443, |target| target.port);
         let is_service = is_service(port);
         let issued = certificate.filter(|shown| !shown.is_home_made && verdict.level() == Level::Benign);
@@ -131,7 +127,7 @@ impl<'s> Whole<'s> {
         let mut signs = Vec::new();
         let mut note = |holds: bool, sign| signs.extend(holds.then_some(sign));
 
-        let has_name = if server.is_inside { server.name().is_some() } else { public_name(server).is_some() };
+        let has_name = if facts.is_inside { server.name().is_some() } else { facts.name.is_some() };
         let is_known_by_name = server.target.as_ref().is_some_and(|target| self.named.contains(target));
         let weight = match verdict.hidden {
             _ if is_service || issued.is_some() || is_known_by_name => 1.0,
@@ -148,42 +144,51 @@ impl<'s> Whole<'s> {
         let is_phishing =
             verdict.reasons.contains(&Reason::PhishingName) && verdict.reasons.iter().all(is_about_name);
         note(is_phishing && !certificate.is_some_and(|shown| shown.is_home_made), Sign::PhishingName);
+        note(verdict.basis == Some(Basis::Name), Sign::MalwareName);
 
-        let clients = server.contacts.keys().flatten().count();
+        let own_clients = server.contacts.keys().flatten().count();
+        let clients = own_clients.max(facts.clients);
         if self.clients >= CROWD && clients > 0 {
-            note(clients <= (self.clients / 50).max(2), Sign::FewClients(clients, self.clients));
-            note(clients >= (self.clients / 4).clamp(5, 50), Sign::ManyClients(clients, self.clients));
+            note(clients <= 2, Sign::FewClients(clients, self.clients));
+            note(clients >= MANY_CLIENTS, Sign::ManyClients(clients, self.clients));
+        }
+        note(facts.is_new, Sign::New);
+        note(facts.has_program && !is_service, Sign::NoBrowser);
+        if let Some(name) = facts.name {
+            let is_polled = server.contacts.values().any(|contact| contact.rhythm.is_some());
+            // In a capture of one host, each of its updaters would be alone.
+            let is_alone = clients == 1 && (name.is_open_service || self.clients >= CROWD);
+            let is_lone_poller =
+                name.is_well_known && facts.has_program && is_polled && is_alone && !is_service;
+            note(is_lone_poller, Sign::LonePoller { is_open_service: name.is_open_service });
+            // Anyone can ask for a famous name, so it excuses no server that is flagged.
+            note(name.is_well_known && !is_lone_poller && !server.is_flagged(), Sign::WellKnown);
+            note(!name.is_well_known && !server.has_other_names, Sign::LittleKnown);
         }
         let addresses = |shown: &Shown| self.by_certificate.get(&*shown.id).map_or(0, |hosts| hosts.len());
         let addresses = server.certificates.iter().map(addresses).max().unwrap_or(0);
         note(addresses > 1 && verdict.maker.is_none(), Sign::SharedCertificate(addresses));
-        // Anyone can ask for a famous name, so it excuses no server that is flagged.
-        if let Some((servers, _, is_lone)) = name_and_domain(server).map(|(_, domain)| &self.domains[&domain])
-        {
-            note(*is_lone && *servers <= 2 && has_name, Sign::LoneDomain);
-            note(*servers > 2 && !server.is_flagged(), Sign::CommonDomain(*servers));
-        }
         if let [only] = fingerprints(server) {
             let is_rare = self.by_fingerprint.get(&**only).is_some_and(|hosts| hosts.len() == 1);
             // A browser's JA3 is new each time, so one connection proves nothing.
             let is_steady = server.span().connections > 2;
             note(is_rare && is_steady && self.fingerprinted >= CROWD, Sign::RareFingerprint);
         }
-        let lacks_alpn = |ja4: &String| ja4.get(8..10) == Some("00");
-        note(!is_service && !server.ja4.is_empty() && server.ja4.iter().all(lacks_alpn), Sign::NoAlpn);
 
-        let to_organisation = issued.is_some_and(|shown| attribute(&shown.subject, "O=").is_some());
+        let to_organisation = issued.is_some_and(|shown| {
+            shown.subject.split(", ").any(|part| part.len() > 2 && part.starts_with("O="))
+        });
         note(issued.is_some(), Sign::Issued { to_organisation });
         note(verdict.maker.is_some(), Sign::Maker);
         note(address.is_some_and(|address| self.resolvers.contains(&address)), Sign::Resolver);
         let is_inbound =
-            clients > 0 && !server.contacts.keys().flatten().any(|&client| self.home.contains(client));
+            own_clients > 0 && !server.contacts.keys().flatten().any(|&client| self.home.contains(client));
         let side = match address {
             Some(address) if address.is_loopback() => Sign::Loopback,
             _ if is_inbound => Sign::Inbound,
             _ => Sign::Inside,
         };
-        note(server.is_inside, side);
+        note(facts.is_inside, side);
         signs
     }
 }
@@ -196,31 +201,4 @@ fn is_service(port: u16) -> bool {
 
 fn fingerprints(server: &Server) -> &[String] {
     if server.ja4.is_empty() { &server.ja3 } else { &server.ja4 }
-}
-
-/// The name that the client gave the server or its proxy, if it could be anyone's on the Internet.
-fn public_name(server: &Server) -> Option<Host<'_>> {
-    let of_tunnel = match server.target.as_ref().map(|target| &target.host) {
-        Some(TargetHost::Name(name)) => Some(&**name),
-        _ => None,
-    };
-    server.name().or(of_tunnel).map(|name| Host::new(name.as_bytes())).filter(Host::is_public)
-}
-
-/// By the name that was asked for, else by an issued certificate's. A hosting service's customers
-/// count as one domain, since an API's many names cannot be told from theirs.
-fn name_and_domain(server: &Server) -> Option<(String, String)> {
-    let certified = || {
-        let shown = server.certificates.first().filter(|shown| !shown.is_home_made)?;
-        Some(Host::new(attribute(&shown.subject, "CN=")?.as_bytes())).filter(Host::is_public)
-    };
-    let host = public_name(server).filter(|_| !server.has_other_names).or_else(certified)?;
-    let parts = host.split();
-    let domain =
-        parts.domain.split_once('.').filter(|_| parts.hosted).map_or(parts.domain, |(_, service)| service);
-    Some((host.as_str().into(), domain.into()))
-}
-
-fn attribute<'n>(name: &'n str, label: &str) -> Option<&'n str> {
-    name.split(", ").find_map(|part| part.strip_prefix(label)).filter(|value| !value.is_empty())
 }

@@ -5,7 +5,7 @@ use super::{
     key::{Key, Name, Place},
 };
 use ahash::AHashMap;
-use leafscore_core::{Basis, Level, Reason, Target, Verdict};
+use leafscore_core::{Basis, Level, Reason, Target, Verdict, evidence};
 use leafscore_engine::Judgement;
 use leafscore_input::{
     Evidence, Hashes, Record, Scorer,
@@ -48,14 +48,44 @@ pub struct Server {
     pub contacts: AHashMap<Option<IpAddr>, Contact>,
     /// What ranked it, the weightiest first.
     pub signs: Vec<Sign>,
-    /// Whether it is in the home network.
-    pub is_inside: bool,
+    /// What the engine found beside the verdict.
+    pub facts: Facts,
     /// Whether it is flagged, and showed a chain for its name that leads to a public root.
     pub has_proven_name: bool,
     /// The host that made each probe of it.
     pub(super) probes: Vec<Option<IpAddr>>,
     /// Whether one was shown another certificate than its clients.
     pub(super) has_decoy: bool,
+}
+
+/// What the engine found of a row's connections, summed up.
+#[derive(Default)]
+pub struct Facts {
+    /// The server is in the home network.
+    pub is_inside: bool,
+    /// The name that it was asked for by, if that is one on the Internet.
+    pub name: Option<evidence::Name>,
+    /// Some client is no browser.
+    pub has_program: bool,
+    /// When the site first reached it, or its domain, in Unix seconds.
+    pub first_seen: Option<i64>,
+    /// How many of the site's clients use it, or its domain, up to [`evidence::MANY_CLIENTS`].
+    pub clients: usize,
+    /// The site had not used it before.
+    pub is_new: bool,
+}
+
+impl Facts {
+    fn add(&mut self, Judgement { is_outside, request, past, .. }: &Judgement) {
+        self.is_inside = *is_outside == Some(false);
+        self.name = request.name.or(self.name);
+        self.has_program |= request.is_program == Some(true);
+        if let Some(past) = past {
+            self.first_seen = self.first_seen.into_iter().chain([past.first_seen]).min();
+            self.clients = self.clients.max(past.clients);
+            self.is_new |= past.is_new;
+        }
+    }
 }
 
 /// A certificate that a server showed.
@@ -74,6 +104,8 @@ pub struct Shown {
     pub score: Option<u8>,
     /// Whether it is self-issued, or the verdict says that no public CA issued it.
     pub is_home_made: bool,
+    /// Whether a verdict was against the certificate itself, and not only against its server.
+    pub is_accused: bool,
     /// Spares working out `id` for each connection.
     key: u64,
 }
@@ -113,7 +145,7 @@ impl Server {
         if self.is_empty() || gravity(verdict) > gravity(&self.verdict) {
             self.verdict = verdict.clone();
         }
-        self.is_inside = judgement.is_outside == Some(false);
+        self.facts.add(judgement);
         self.is_nameless |= record.is_nameless;
         if self.note_certificate(record, verdict).is_some() && is_flagged(verdict) {
             self.has_proven_name |= scorer.vouches_for_name(record);
@@ -122,9 +154,7 @@ impl Server {
             self.has_decoy |= record.is_decoy;
             return self.probes.push(client);
         }
-        let contact = self.contacts.entry(client).or_default();
-        contact.add(record, is_detailed);
-        contact.is_judged |= verdict.score.is_some();
+        self.contacts.entry(client).or_default().add(record, judgement, is_detailed);
         let [ja3, ja4] = record.fingerprints();
         keep(&mut self.ja3, ja3.as_deref());
         keep(&mut self.ja4, ja4.as_deref());
@@ -148,11 +178,14 @@ impl Server {
             Evidence::Fields(printed) => HASHER.hash_one((&record.id, &printed.subject, &printed.serial)),
             _ => return None,
         };
+        let is_of_server = matches!(verdict.basis, Some(Basis::Name | Basis::History))
+            || verdict.reasons.contains(&Reason::ListedServer);
+        let mut is_accused = is_flagged(verdict) && !is_of_server;
         if let Some(known) = self.certificates.iter().position(|shown| shown.key == key) {
             if self.certificates[known].score >= verdict.score {
                 return None;
             }
-            self.certificates.remove(known);
+            is_accused |= self.certificates.remove(known).is_accused;
         }
         let place = self.certificates.partition_point(|other| other.score >= verdict.score);
         let ([subject, issuer], id) =
@@ -160,22 +193,20 @@ impl Server {
         let Hashes { sha1, sha256 } = record.hashes(verdict);
         let is_private = |reason: &Reason| matches!(reason, Reason::HomeMadeOutside | Reason::ForgedIssuer);
         // The model finds only attack tools' own certificates malicious, whatever issuer they name.
-        let is_a_tools = verdict.level() == Level::Malicious && verdict.basis != Some(Basis::List);
+        let is_a_tools =
+            verdict.level() == Level::Malicious && verdict.basis != Some(Basis::List) && is_accused;
         let is_home_made = subject == issuer || is_a_tools || verdict.reasons.iter().any(is_private);
         self.certificates.truncate(KEPT - 1);
         self.certificates.reserve_exact(1);
         self.certificates.insert(
             place,
-            Shown { id, sha1, sha256, subject, issuer, score: verdict.score, is_home_made, key },
+            Shown { id, sha1, sha256, subject, issuer, score: verdict.score, is_home_made, is_accused, key },
         );
         Some(())
     }
 
     /// Takes over the connections of another row, which showed no certificate.
     pub(super) fn absorb(&mut self, other: Self) {
-        if !self.is_allowed() && gravity(&other.verdict) > gravity(&self.verdict) {
-            self.verdict = other.verdict;
-        }
         other.ja3.iter().for_each(|hash| keep(&mut self.ja3, Some(hash)));
         other.ja4.iter().for_each(|hash| keep(&mut self.ja4, Some(hash)));
         for (client, contact) in other.contacts {

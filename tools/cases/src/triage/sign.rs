@@ -17,18 +17,25 @@ pub enum Sign {
     FewClients(usize, usize),
     /// The number of addresses that showed its home-made certificate.
     SharedCertificate(usize),
-    /// No other name in the input is under its domain.
-    LoneDomain,
+    /// Its domain is not a well-known one.
+    LittleKnown,
+    /// The site had not used it before.
+    New,
+    /// It is a famous service, which one host alone polls from a program that is no browser. It
+    /// weighs more where anyone can leave messages.
+    LonePoller { is_open_service: bool },
     /// Its clients' one fingerprint went to no other address.
     RareFingerprint,
-    /// No hello offered an application protocol, as a browser's does.
-    NoAlpn,
+    /// A program that is no browser asked for it.
+    NoBrowser,
     /// It is suspicious only because its name resembles phishing.
     PhishingName,
+    /// It is suspicious only because a program asked for a name that resembles malware's.
+    MalwareName,
     /// Its clients, and all of the input's.
     ManyClients(usize, usize),
-    /// The number of servers in the input under its domain.
-    CommonDomain(usize),
+    /// Its domain is a well-known one.
+    WellKnown,
     /// A CA issued its benign certificate, perhaps to a named organisation.
     Issued {
         /// Whether the subject has an O.
@@ -51,14 +58,16 @@ impl Sign {
     pub(super) fn points(self) -> f32 {
         match self {
             Self::NoName(points) => points,
-            Self::PhishingName => 6.0,
+            Self::PhishingName | Self::LonePoller { is_open_service: true } => 6.0,
+            Self::MalwareName => 4.0,
+            Self::LonePoller { is_open_service: false } => 3.0,
             Self::Repeated(visits) => ((visits as f32).log2() / 2.0).min(7.0),
-            Self::OddPort(_) | Self::Regular(_) | Self::SharedCertificate(_) => 2.0,
+            Self::OddPort(_) | Self::Regular(_) | Self::SharedCertificate(_) | Self::New => 2.0,
             Self::RareFingerprint => 1.5,
-            Self::FewClients(..) | Self::LoneDomain | Self::NoAlpn => 1.0,
+            Self::FewClients(..) | Self::LittleKnown | Self::NoBrowser => 1.0,
             Self::Inside | Self::Issued { to_organisation: false } => -1.0,
             Self::ManyClients(..) | Self::Issued { to_organisation: true } => -2.0,
-            Self::CommonDomain(servers) => (1.0 - (servers as f32).log2()).max(-3.0),
+            Self::WellKnown => -3.0,
             Self::Maker | Self::Resolver | Self::Inbound | Self::Loopback => -5.0,
         }
     }
@@ -68,62 +77,48 @@ impl Sign {
         self.points() > 0.0
     }
 
-    fn code(self) -> &'static str {
+    /// Its stable name, and its words.
+    fn describe(self) -> (&'static str, String) {
         match self {
-            Self::NoName(_) => "no_name",
-            Self::OddPort(_) => "odd_port",
-            Self::Repeated(_) => "repeated",
-            Self::Regular(_) => "regular",
-            Self::FewClients(..) => "few_clients",
-            Self::SharedCertificate(_) => "shared_certificate",
-            Self::LoneDomain => "lone_domain",
-            Self::RareFingerprint => "rare_fingerprint",
-            Self::NoAlpn => "no_alpn",
-            Self::PhishingName => "phishing_name",
-            Self::ManyClients(..) => "many_clients",
-            Self::CommonDomain(_) => "common_domain",
-            Self::Issued { .. } => "issued",
-            Self::Maker => "maker",
-            Self::Resolver => "resolver",
-            Self::Inside => "inside",
-            Self::Inbound => "inbound",
-            Self::Loopback => "loopback",
+            Self::NoName(_) => ("no_name", "no name".into()),
+            Self::OddPort(port) => ("odd_port", format!("odd port {port}")),
+            Self::Repeated(visits) => ("repeated", format!("{visits} visits")),
+            Self::Regular(seconds @ ..600) => ("regular", format!("every {seconds} s")),
+            Self::Regular(seconds) => ("regular", format!("every {} min", (seconds + 30) / 60)),
+            Self::FewClients(own, all) => ("few_clients", format!("{own} of {all} clients")),
+            Self::ManyClients(own, all) => ("many_clients", format!("at least {own} of {all} clients")),
+            Self::SharedCertificate(addresses) => {
+                ("shared_certificate", format!("one home-made certificate on {addresses} addresses"))
+            }
+            Self::LittleKnown => ("little_known", "a little-known domain".into()),
+            Self::WellKnown => ("well_known", "a well-known domain".into()),
+            Self::New => ("new_server", "new to the site".into()),
+            Self::LonePoller { .. } => ("lone_poller", "a famous service that one host alone polls".into()),
+            Self::RareFingerprint => ("rare_fingerprint", "a client fingerprint seen nowhere else".into()),
+            Self::NoBrowser => ("no_browser", "no browser".into()),
+            Self::PhishingName => ("phishing_name", "a name like phishing".into()),
+            Self::MalwareName => ("unknown_name", "a name like malware's".into()),
+            Self::Issued { to_organisation: false } => ("issued", "issued by a CA".into()),
+            Self::Issued { to_organisation: true } => ("issued", "issued by a CA to an organisation".into()),
+            Self::Maker => ("maker", "a known product".into()),
+            Self::Resolver => ("resolver", "a public resolver".into()),
+            Self::Loopback => ("loopback", "on the loopback interface".into()),
+            Self::Inside => ("inside", "inside".into()),
+            Self::Inbound => ("inbound", "inside, with outside clients".into()),
         }
     }
 }
 
 impl fmt::Display for Sign {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::NoName(_) => write!(out, "no name"),
-            Self::OddPort(port) => write!(out, "odd port {port}"),
-            Self::Repeated(visits) => write!(out, "{visits} visits"),
-            Self::Regular(seconds @ ..600) => write!(out, "every {seconds} s"),
-            Self::Regular(seconds) => write!(out, "every {} min", (seconds + 30) / 60),
-            Self::FewClients(own, all) | Self::ManyClients(own, all) => write!(out, "{own} of {all} clients"),
-            Self::SharedCertificate(addresses) => {
-                write!(out, "one home-made certificate on {addresses} addresses")
-            }
-            Self::LoneDomain => write!(out, "the only name in its domain"),
-            Self::RareFingerprint => write!(out, "a client fingerprint seen nowhere else"),
-            Self::NoAlpn => write!(out, "no ALPN"),
-            Self::PhishingName => write!(out, "a name like phishing"),
-            Self::CommonDomain(servers) => write!(out, "{servers} servers in its domain"),
-            Self::Issued { to_organisation: false } => write!(out, "issued by a CA"),
-            Self::Issued { to_organisation: true } => write!(out, "issued by a CA to an organisation"),
-            Self::Maker => write!(out, "a known product"),
-            Self::Resolver => write!(out, "a public resolver"),
-            Self::Loopback => write!(out, "on the loopback interface"),
-            Self::Inside => write!(out, "inside"),
-            Self::Inbound => write!(out, "inside, with outside clients"),
-        }
+        out.write_str(&self.describe().1)
     }
 }
 
 impl serde::Serialize for Sign {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let points = (10.0 * f64::from(self.points())).round() / 10.0;
-        serde_json::json!({"sign": self.code(), "points": points, "text": self.to_string()})
-            .serialize(serializer)
+        let (code, text) = self.describe();
+        serde_json::json!({"sign": code, "points": points, "text": text}).serialize(serializer)
     }
 }
