@@ -41,7 +41,7 @@ fn track(steps: &[Step]) -> Vec<Connection> {
 }
 
 fn handshakes(steps: &[Step]) -> Vec<Handshake> {
-    track(steps).into_iter().map(|connection| connection.handshake).collect()
+    track(steps).into_iter().map(|connection| (*connection.handshake).clone()).collect()
 }
 
 fn connection(flow: Flow, sni: &str, leaf: &[u8]) -> Vec<Segment> {
@@ -187,7 +187,7 @@ fn unrelated_packets_duplicates_and_file_boundaries_change_no_connection() {
         let mut found = track(&disturbed);
         found.retain(|connection| connection.client == flow.client);
         assert_eq!(
-            Vec::from_iter(found.into_iter().map(|found| found.handshake)),
+            Vec::from_iter(found.into_iter().map(|found| (*found.handshake).clone())),
             handshakes(&clean),
             "seed {seed}"
         );

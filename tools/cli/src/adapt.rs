@@ -82,7 +82,7 @@ pub fn run(options: Options) -> Result<ExitCode> {
             if by_label.is_none() && !is_malicious && specimen.verdict.level() == Level::Malicious {
                 output::message(&format!(
                     "{} scores as malicious and is left out; if it is benign, say so in --labels: {}",
-                    hashes[0], specimen.subject
+                    hashes[0], specimen.summary.subject
                 ));
             } else if site.insert(der.to_vec(), is_malicious) == Some(!is_malicious) {
                 bail!("{} is given as both benign and malicious", hashes[0]);

@@ -101,7 +101,8 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
         all["leafscore"] = json!(verdict);
         all["servers"] = servers.iter().map(|server| server.to_json()).collect();
         if let Some(specimen) = specimen {
-            (all["subject"], all["issuer"]) = (json!(specimen.subject), json!(specimen.issuer));
+            (all["subject"], all["issuer"]) =
+                (json!(specimen.summary.subject), json!(specimen.summary.issuer));
         }
         writeln!(out, "{}", safe_json(&all))?;
         return Ok(source::status(&reading));
@@ -114,8 +115,8 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
     if let (Some(place), Some(specimen), Some(explained)) = (place, specimen, explained) {
         writeln!(out)?;
         inventory.hashes(place).into_iter().try_for_each(|hash| line(&mut out, "Hash", hash))?;
-        line(&mut out, "Subject", &specimen.subject)?;
-        line(&mut out, "Issuer", &specimen.issuer)?;
+        line(&mut out, "Subject", &specimen.summary.subject)?;
+        line(&mut out, "Issuer", &specimen.summary.issuer)?;
         models(&mut out, &explained, options.method.is_some())?;
     }
     Ok(source::status(&reading))

@@ -2,7 +2,7 @@
 
 use crate::output::{
     self,
-    rows::{self, Column, Rows},
+    rows::{self, Field},
 };
 use crate::source::{self, Source};
 use anyhow::Result;
@@ -11,11 +11,12 @@ use leafscore_core::{Level, verdict::SUSPICIOUS_FROM};
 use leafscore_input::{Seen, Take};
 use leafscore_lab::methods::{
     Specimen, Summary,
+    cluster::{self, Cluster},
     embedding::Embedder,
     hunt::{Census, METHODS, Method},
 };
 use serde_json::{Value, json};
-use std::{io::Write, path::PathBuf, process::ExitCode};
+use std::{io, path::PathBuf, process::ExitCode};
 
 pub fn method_parser() -> impl TypedValueParser<Value = Method> {
     let named = |name: String| {
@@ -25,33 +26,25 @@ pub fn method_parser() -> impl TypedValueParser<Value = Method> {
         .try_map(move |name| named(name).ok_or("no such method"))
 }
 
-/// The cells that `hunt` and `similar` both show, between one of their own and another.
-fn cells(first: f64, summary: &Summary, last: Value) -> [Value; 8] {
-    let Summary { id, subject, issuer, score, count, servers } = summary;
-    let rounded = (first * 1000.0).round() / 1000.0;
-    [
-        json!(rounded),
-        json!(score),
-        json!(id),
-        json!(count),
-        json!(servers),
-        json!(subject),
-        json!(issuer),
-        last,
-    ]
-}
+/// What `hunt` and `similar` show of a certificate, between a measure and a remark of their own.
+type Ranked<'s> = (f64, &'s Summary, Value);
 
-fn columns(first: Column, last: Column) -> [Column; 8] {
-    [
-        first,
-        ("score", 5),
-        ("certificate", 40),
-        ("count", 6),
-        ("servers", 0),
-        ("subject", 48),
-        ("issuer", 0),
-        last,
-    ]
+fn print_ranked(
+    options: &rows::Options,
+    [measure, remark]: [&'static str; 2],
+    all: &[Ranked<'_>],
+) -> io::Result<()> {
+    let fields: &[Field<'_, Ranked<'_>>] = &[
+        (measure, measure.len(), &|(measure, ..)| json!((measure * 1000.0).round() / 1000.0)),
+        ("score", 5, &|(_, summary, _)| json!(summary.score)),
+        ("certificate", 40, &|(_, summary, _)| json!(summary.id)),
+        ("count", 6, &|(_, summary, _)| json!(summary.count)),
+        ("servers", 0, &|(_, summary, _)| json!(summary.servers)),
+        ("subject", 48, &|(_, summary, _)| json!(summary.subject)),
+        ("issuer", 0, &|(_, summary, _)| json!(summary.issuer)),
+        (remark, 1, &|(.., remark)| remark.clone()),
+    ];
+    rows::print(options.format(), fields, all, None)
 }
 
 #[derive(clap::Args)]
@@ -86,11 +79,8 @@ pub fn hunt(options: HuntOptions) -> Result<ExitCode> {
         ));
     }
     let finds = census.hunt(options.method, options.top)?;
-    let mut rows = Rows::start(&options.rows, &columns(("oddness", 7), ("odd_in", 1)))?;
-    for find in finds {
-        rows.write(&cells(find.oddness, &find.summary, json!(find.features)))?;
-    }
-    rows.out.flush()?;
+    let ranked = finds.iter().map(|find| (find.oddness, &find.summary, json!(find.features)));
+    print_ranked(&options.rows, ["oddness", "odd_in"], &Vec::from_iter(ranked))?;
     Ok(status)
 }
 
@@ -110,23 +100,17 @@ pub struct ClusterOptions {
 pub fn cluster(options: ClusterOptions) -> Result<ExitCode> {
     let mut reading = source::reading(&options.source.engine)?;
     let inventory = source::inventory(&mut reading, &options.source.files)?;
-    let clusters = leafscore_lab::methods::cluster::cluster(&inventory, options.groups.map(usize::from))?;
-    let columns = &[("size", 7), ("flagged", 7), ("typical", 48), ("shares", 1), ("certificates", 0)];
-    let mut rows = Rows::start(&options.rows, columns)?;
-    for cluster in clusters {
-        let members: Vec<&Specimen> =
-            cluster.members.iter().map(|&place| &inventory.specimens[place]).collect();
-        let flagged = members.iter().filter(|member| member.verdict.score >= Some(SUSPICIOUS_FROM)).count();
-        let ids = members.iter().map(|member| member.id.as_str()).collect();
-        rows.write(&[
-            json!(members.len()),
-            json!(flagged),
-            json!(members[0].subject),
-            json!(cluster.shares),
-            ids,
-        ])?;
-    }
-    rows.out.flush()?;
+    let clusters = cluster::cluster(&inventory, options.groups.map(usize::from))?;
+    let member = |&place: &usize| &inventory.specimens[place].summary;
+    let is_flagged = |place: &&usize| member(place).score >= Some(SUSPICIOUS_FROM);
+    let fields: &[Field<'_, Cluster>] = &[
+        ("size", 7, &|group| json!(group.members.len())),
+        ("flagged", 7, &|group| json!(group.members.iter().filter(is_flagged).count())),
+        ("typical", 48, &|group| json!(member(&group.members[0]).subject)),
+        ("shares", 1, &|group| json!(group.shares)),
+        ("certificates", 0, &|group| group.members.iter().map(|place| &*member(place).id).collect()),
+    ];
+    rows::print(options.rows.format(), fields, &clusters, None)?;
     Ok(source::status(&reading))
 }
 
@@ -162,20 +146,18 @@ pub fn similar(options: SimilarOptions) -> Result<ExitCode> {
     let elsewhere = options.to.map(|path| source::inventory(&mut reading, &[path])).transpose()?;
     let home = elsewhere.as_ref().unwrap_or(&inventory);
     let wanted = &home.specimens[home.find(options.certificate.as_deref())?];
-    let others: Vec<&Specimen> = inventory.specimens.iter().filter(|other| other.id != wanted.id).collect();
+    let others: Vec<&Specimen> =
+        inventory.specimens.iter().filter(|other| other.summary.id != wanted.summary.id).collect();
     anyhow::ensure!(!others.is_empty(), "there is no other certificate in the input");
-    let names: Vec<_> = others.iter().map(|other| [&*other.subject, &*other.issuer]).collect();
-    let found = embedder.neighbours([&wanted.subject, &wanted.issuer], &names, options.top.into())?;
+    let names: Vec<_> =
+        others.iter().map(|other| [&*other.summary.subject, &*other.summary.issuer]).collect();
+    let found =
+        embedder.neighbours([&wanted.summary.subject, &wanted.summary.issuer], &names, options.top.into())?;
 
-    let mut rows = Rows::start(&options.rows, &columns(("similarity", 10), ("family", 1)))?;
-    for &(similarity, place) in &found {
-        rows.write(&cells(
-            similarity.into(),
-            &others[place].summary(),
-            json!(others[place].verdict.family.as_deref()),
-        ))?;
-    }
-    rows.out.flush()?;
+    let ranked = found.iter().map(|&(similarity, place)| {
+        (similarity.into(), &others[place].summary, json!(others[place].verdict.family.as_deref()))
+    });
+    print_ranked(&options.rows, ["similarity", "family"], &Vec::from_iter(ranked))?;
     let votes =
         |level: &&Level| found.iter().filter(|near| others[near.1].verdict.level() == **level).count();
     let winner = Level::ALL.iter().max_by_key(votes).unwrap_or(&Level::Unscored);

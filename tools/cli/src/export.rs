@@ -2,12 +2,13 @@
 
 use crate::output::{
     self,
-    rows::{self, Column, Rows},
+    rows::{self, Field},
 };
 use anyhow::{Result, ensure};
 use leafscore_cases::{
-    export::{self, Indicators},
+    export::{self, Indicators, Value},
     time,
+    triage::Server,
 };
 use leafscore_core::json::safe_json;
 use serde_json::json;
@@ -15,20 +16,6 @@ use std::{
     collections::HashSet,
     io::{self, Write},
 };
-
-const COLUMNS: &[Column] = &[
-    ("indicator", 0),
-    ("type", 0),
-    ("server", 0),
-    ("score", 0),
-    ("verdict", 0),
-    ("family", 0),
-    ("clients", 0),
-    ("connections", 0),
-    ("first", 0),
-    ("last", 0),
-    ("findings", 0),
-];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -88,24 +75,19 @@ pub fn print(format: Format, all: &[Indicators<'_>]) -> Result<()> {
 }
 
 fn csv(all: &[Indicators<'_>]) -> io::Result<()> {
-    let mut rows = Rows::of(rows::Format::Csv, COLUMNS)?;
-    for Indicators { server, values, .. } in all {
-        let (span, verdict) = (server.span(), &server.verdict);
-        for (kind, text) in values.iter().map(export::Value::parts) {
-            rows.write(&[
-                json!(text),
-                json!(kind),
-                json!(server.place()),
-                json!(verdict.score),
-                json!(verdict.level().code()),
-                json!(verdict.family.as_deref()),
-                json!(server.clients()),
-                json!(span.connections),
-                json!(time::plain(span.first)),
-                json!(time::plain(span.last)),
-                json!(verdict.findings.join("; ")),
-            ])?;
-        }
-    }
-    rows.out.flush()
+    let fields: &[Field<'_, (&Value, &Server)>] = &[
+        ("indicator", 0, &|(value, _)| json!(value.parts().1)),
+        ("type", 0, &|(value, _)| json!(value.parts().0)),
+        ("server", 0, &|(_, server)| json!(server.place())),
+        ("score", 0, &|(_, server)| json!(server.verdict.score)),
+        ("verdict", 0, &|(_, server)| json!(server.verdict.level().code())),
+        ("family", 0, &|(_, server)| json!(server.verdict.family.as_deref())),
+        ("clients", 0, &|(_, server)| json!(server.clients())),
+        ("connections", 0, &|(_, server)| json!(server.span().connections)),
+        ("first", 0, &|(_, server)| json!(time::plain(server.span().first))),
+        ("last", 0, &|(_, server)| json!(time::plain(server.span().last))),
+        ("findings", 0, &|(_, server)| json!(server.verdict.findings.join("; "))),
+    ];
+    let values = all.iter().flat_map(|one| one.values.iter().map(|value| (value, one.server)));
+    rows::print(rows::Format::Csv, fields, &Vec::from_iter(values), None)
 }

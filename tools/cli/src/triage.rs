@@ -5,7 +5,7 @@ use crate::{
     gathered::Gathered,
     output::{
         self, report,
-        rows::{self, Column, Format, Rows},
+        rows::{self, Field, Format},
     },
     source::{self, Source},
 };
@@ -14,50 +14,20 @@ use leafscore_cases::{
     time,
     triage::{Case, Client, Server, Sign, Span},
 };
-use leafscore_core::{Basis, Level, Verdict, json::safe_json};
+use leafscore_core::{Basis, Level, Verdict};
 use leafscore_engine::Settings;
 use leafscore_input::{Databases, Reading, Take, verdicts::standing};
 use leafscore_lab::methods::Inventory;
 use serde_json::{Value, json};
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     net::IpAddr,
     process::ExitCode,
 };
 
 /// Rows that fit a terminal, with the worst still in sight.
 const SCREENFUL: usize = 20;
-
-/// Those of no width are in the CSV alone.
-const SERVER_COLUMNS: &[Column] = &[
-    ("score", 5),
-    ("verdict", 10),
-    ("server", 21),
-    ("name", 24),
-    ("clients", 18),
-    ("count", 6),
-    ("first", 19),
-    ("last", 19),
-    ("why", 1),
-    ("findings", 0),
-    ("certificate", 0),
-    ("subject", 0),
-    ("issuer", 0),
-    ("ja3", 0),
-    ("ja4", 0),
-];
-const CLIENT_COLUMNS: &[Column] = &[
-    ("score", 5),
-    ("verdict", 10),
-    ("client", 15),
-    ("flagged", 7),
-    ("count", 6),
-    ("first", 19),
-    ("last", 19),
-    ("worst", 21),
-    ("name", 24),
-    ("why", 1),
-];
+const NAME_WIDTH: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum By {
@@ -156,21 +126,14 @@ pub fn run(options: Options) -> Result<ExitCode> {
     let all = if case.servers.is_empty() { &case.loose } else { &case.servers };
     let servers: Vec<&Server> = all.iter().filter(|server| options.takes(server)).collect();
     let rows = match options.by {
-        By::Server => print(
-            format,
-            SERVER_COLUMNS,
-            &servers,
-            top,
-            |row| row.to_json(),
-            |row| server_cells(format, row),
-        )?,
+        By::Server => print_servers(format, &servers[..top.min(servers.len())]).map(|()| servers.len())?,
         By::Client => {
             let mut clients = Client::all_of(servers);
             let is_wanted = |client: &Client<'_>| {
                 options.client.iter().any(|wanted| wanted.to_canonical() == client.address)
             };
             clients.retain(|client| options.client.is_empty() || is_wanted(client));
-            print(format, CLIENT_COLUMNS, &clients, top, Client::to_json, |row| client_cells(format, row))?
+            print_clients(format, &clients[..top.min(clients.len())]).map(|()| clients.len())?
         }
     };
     if rows > top {
@@ -180,64 +143,48 @@ pub fn run(options: Options) -> Result<ExitCode> {
     Ok(source::status(&reading))
 }
 
-/// Returns how many rows there are.
-fn print<Row>(
-    format: Format,
-    columns: &[Column],
-    all: &[Row],
-    top: usize,
-    line: impl Fn(&Row) -> Value,
-    cells: impl Fn(&Row) -> Vec<Value>,
-) -> io::Result<usize> {
-    let mut rows = Rows::of(format, columns)?;
-    all.iter().take(top).try_for_each(|row| match format {
-        Format::Eve => writeln!(rows.out, "{}", safe_json(&line(row))),
-        _ => rows.write(&cells(row)),
-    })?;
-    rows.out.flush().map(|()| all.len())
-}
-
-fn server_cells(format: Format, server: &Server) -> Vec<Value> {
-    let (span, verdict, shown) = (server.span(), &server.verdict, server.certificates.first());
-    let clients = match &server.clients()[..] {
+/// The columns of no width are in the CSV alone.
+fn print_servers(format: Format, servers: &[&Server]) -> io::Result<()> {
+    let clients = |server: &&Server| match &server.clients()[..] {
         [first, others @ ..] if format == Format::Table && !others.is_empty() => {
             json!(format!("{first} +{}", others.len()))
         }
         clients => json!(clients),
     };
-    vec![
-        json!(verdict.score),
-        json!(standing(verdict)),
-        json!(server.place()),
-        name(format, server),
-        clients,
-        json!(span.connections),
-        json!(time::plain(span.first)),
-        json!(time::plain(span.last)),
-        json!(why(verdict, &server.signs)),
-        json!(verdict.findings.join("; ")),
-        json!(shown.map(|shown| &shown.id)),
-        json!(shown.map(|shown| &shown.subject)),
-        json!(shown.map(|shown| &shown.issuer)),
-        json!(server.ja3),
-        json!(server.ja4),
-    ]
+    let fields: &[Field<'_, &Server>] = &[
+        ("score", 5, &|server| json!(server.verdict.score)),
+        ("verdict", 10, &|server| json!(standing(&server.verdict))),
+        ("server", 21, &|server| json!(server.place())),
+        ("name", NAME_WIDTH, &|server| name(format, server)),
+        ("clients", 18, &clients),
+        ("count", 6, &|server| json!(server.span().connections)),
+        ("first", 19, &|server| json!(time::plain(server.span().first))),
+        ("last", 19, &|server| json!(time::plain(server.span().last))),
+        ("why", 1, &|server| json!(why(&server.verdict, &server.signs))),
+        ("findings", 0, &|server| json!(server.verdict.findings.join("; "))),
+        ("certificate", 0, &|server| json!(server.certificates.first().map(|shown| &shown.id))),
+        ("subject", 0, &|server| json!(server.certificates.first().map(|shown| &shown.subject))),
+        ("issuer", 0, &|server| json!(server.certificates.first().map(|shown| &shown.issuer))),
+        ("ja3", 0, &|server| json!(server.ja3)),
+        ("ja4", 0, &|server| json!(server.ja4)),
+    ];
+    rows::print(format, fields, servers, Some(|server| server.to_json()))
 }
 
-fn client_cells(format: Format, client: &Client<'_>) -> Vec<Value> {
-    let (span, worst) = (client.concern(), client.worst());
-    vec![
-        json!(worst.verdict.score),
-        json!(standing(&worst.verdict)),
-        json!(client.address),
-        json!(client.flagged().count()),
-        json!(span.connections),
-        json!(time::plain(span.first)),
-        json!(time::plain(span.last)),
-        json!(worst.place()),
-        name(format, worst),
-        json!(why(&worst.verdict, &client.signs())),
-    ]
+fn print_clients(format: Format, clients: &[Client<'_>]) -> io::Result<()> {
+    let fields: &[Field<'_, Client<'_>>] = &[
+        ("score", 5, &|client| json!(client.worst().verdict.score)),
+        ("verdict", 10, &|client| json!(standing(&client.worst().verdict))),
+        ("client", 15, &|client| json!(client.address)),
+        ("flagged", 7, &|client| json!(client.flagged().count())),
+        ("count", 6, &|client| json!(client.concern().connections)),
+        ("first", 19, &|client| json!(time::plain(client.concern().first))),
+        ("last", 19, &|client| json!(time::plain(client.concern().last))),
+        ("worst", 21, &|client| json!(client.worst().place())),
+        ("name", NAME_WIDTH, &|client| name(format, client.worst())),
+        ("why", 1, &|client| json!(why(&client.worst().verdict, &client.signs()))),
+    ];
+    rows::print(format, fields, clients, Some(Client::to_json))
 }
 
 /// A table keeps the end of a long name, where its owner is, and gives a lone certificate's subject.
@@ -245,7 +192,7 @@ fn name(format: Format, server: &Server) -> Value {
     let subject =
         server.certificates.first().filter(|_| server.address.is_none()).map(|shown| &shown.subject);
     match (&server.sni, format) {
-        (Some(sni), Format::Table) => json!(rows::end_of(sni, SERVER_COLUMNS[3].1)),
+        (Some(sni), Format::Table) => json!(rows::end_of(sni, NAME_WIDTH)),
         (None, Format::Table) => json!(subject.map_or("-", String::as_str)),
         (sni, _) => json!(sni),
     }

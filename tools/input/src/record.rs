@@ -2,7 +2,7 @@
 
 use crate::capture::{Micros, SECOND, Volume};
 use leafscore_core::{Chain, ClientHello, Handshake, Hidden, Route, Verdict, ja3_hash, logged::Printed};
-use std::{borrow::Cow, net::SocketAddr};
+use std::{borrow::Cow, net::SocketAddr, sync::Arc};
 
 /// What a record shows of the server's certificate.
 #[derive(Clone, Debug, Default)]
@@ -79,7 +79,7 @@ pub struct Record<'a> {
     /// What a sensor or the collector made of it.
     pub verdict: Option<Box<Verdict>>,
     /// All that the packets showed.
-    pub handshake: Option<Cow<'a, Handshake>>,
+    pub handshake: Option<Arc<Handshake>>,
     /// What it shows of the certificate.
     pub evidence: Evidence<'a>,
 }
@@ -95,7 +95,7 @@ impl<'a> Record<'a> {
         time: Micros,
         client: Option<SocketAddr>,
         server: SocketAddr,
-        handshake: &'a Handshake,
+        handshake: &'a Arc<Handshake>,
     ) -> Self {
         let shown = Evidence::Whole(Cow::Borrowed(&handshake.chain));
         Self {
@@ -107,7 +107,7 @@ impl<'a> Record<'a> {
                 .map(|sni| str::from_utf8(sni).map_or_else(|_| String::from_utf8_lossy(sni), Cow::from)),
             is_nameless: handshake.client.as_ref().is_some_and(|hello| hello.sni.is_none()),
             route: handshake.route.clone(),
-            handshake: Some(Cow::Borrowed(handshake)),
+            handshake: Some(handshake.clone()),
             ..Self::new(0, handshake.hidden.map_or(shown, Evidence::Hidden))
         }
     }
@@ -180,7 +180,7 @@ impl<'a> Record<'a> {
             is_open: self.is_open,
             is_decoy: self.is_decoy,
             verdict: self.verdict,
-            handshake: self.handshake.map(own),
+            handshake: self.handshake,
             evidence: self.evidence.into_owned(),
         }
     }

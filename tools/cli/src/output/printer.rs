@@ -26,7 +26,7 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(format: Format, layout: Layout) -> io::Result<Self> {
-        let mut header = Rows::continuing(format, layout.columns(format), Vec::new());
+        let mut header = Rows::new(format, layout.columns(format), Vec::new());
         header.write_header()?;
         let out = Mutex::new((BufWriter::with_capacity(BUFFER, io::stdout()), header.out));
         Ok(Self { format, layout, memos: Mutex::default(), out })
@@ -39,8 +39,7 @@ impl Printer {
         more: impl Fn(&mut Object<'_>),
     ) -> io::Result<Vec<u8>> {
         let text = Vec::with_capacity(USUAL_LINE * records.size_hint().1.unwrap_or(1));
-        let (mut rows, mut memos) =
-            (Rows::continuing(self.format, self.layout.columns(self.format), text), None);
+        let (mut rows, mut memos) = (Rows::new(self.format, self.layout.columns(self.format), text), None);
         for (record, verdict) in records {
             if self.format != Format::Eve {
                 self.layout.write(&mut rows, record, verdict)?;

@@ -28,7 +28,7 @@ impl Options {
     pub fn write_traffic(&self, case: &Case, inventory: &Inventory, account: &Account) -> Result<()> {
         let member = |&place: &usize| {
             let specimen = &inventory.specimens[place];
-            (format!("{} ({})", specimen.subject, specimen.id), specimen.verdict.score)
+            (format!("{} ({})", specimen.summary.subject, specimen.summary.id), specimen.verdict.score)
         };
         let describe = |cluster::Cluster { members, shares }| report::Cluster {
             shares,

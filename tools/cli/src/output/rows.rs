@@ -3,7 +3,7 @@
 use super::printable;
 use leafscore_core::json::safe_json;
 use serde_json::Value;
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -31,28 +31,36 @@ impl Options {
 /// A name, and a width in the table. A column of no width is left out of the table.
 pub type Column = (&'static str, usize);
 
-pub struct Rows<W = BufWriter<Stdout>> {
+pub struct Rows<W> {
     pub format: Format,
     pub out: W,
     columns: Vec<Column>,
 }
 
-impl Rows {
-    pub fn start(options: &Options, columns: &[Column]) -> io::Result<Self> {
-        Self::of(options.format(), columns)
-    }
+/// A column with the way to its cell in a row.
+pub type Field<'f, Row> = (&'static str, usize, &'f dyn Fn(&Row) -> Value);
 
-    pub fn of(format: Format, columns: &[Column]) -> io::Result<Self> {
-        let mut rows =
-            Self::continuing(format, columns.into(), BufWriter::with_capacity(256 * 1024, io::stdout()));
-        rows.write_header()?;
-        Ok(rows)
+/// Prints rows under their header. `whole` gives a row's line of JSON, where that is not its cells.
+pub fn print<Row>(
+    format: Format,
+    fields: &[Field<'_, Row>],
+    all: &[Row],
+    whole: Option<fn(&Row) -> Value>,
+) -> io::Result<()> {
+    let columns = fields.iter().map(|&(name, width, _)| (name, width)).collect();
+    let mut rows = Rows::new(format, columns, BufWriter::with_capacity(256 * 1024, io::stdout()));
+    rows.write_header()?;
+    for row in all {
+        match whole.filter(|_| format == Format::Eve) {
+            Some(whole) => writeln!(rows.out, "{}", safe_json(&whole(row)))?,
+            None => rows.write(&Vec::from_iter(fields.iter().map(|(.., cell)| cell(row))))?,
+        }
     }
+    rows.out.flush()
 }
 
 impl<W: Write> Rows<W> {
-    /// Rows whose header is written elsewhere.
-    pub fn continuing(format: Format, columns: Vec<Column>, out: W) -> Self {
+    pub fn new(format: Format, columns: Vec<Column>, out: W) -> Self {
         Self { format, out, columns }
     }
 

@@ -59,7 +59,8 @@ impl<'a> Prober<'a> {
         }
         answer.error.as_ref().inspect(|error| output::message(&format!("{target}: {error}")));
         let (Some(server), now) = (answer.server, jiff::Timestamp::now()) else { return Ok(()) };
-        let record = Record::of_handshake(now.as_microsecond(), answer.client, server, &answer.handshake);
+        let handshake = Arc::new(answer.handshake.clone());
+        let record = Record::of_handshake(now.as_microsecond(), answer.client, server, &handshake);
         let verdict = &self.scorer.score(&record);
         let reached = if record.route == Route::Direct { &server.into() } else { target };
         self.list(reached, answer, verdict, now)?;

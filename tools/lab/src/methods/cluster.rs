@@ -80,7 +80,7 @@ pub fn cluster(inventory: &Inventory, groups: Option<usize>) -> Result<Vec<Clust
         let mut issuers = AHashMap::<&str, usize>::new();
         members
             .iter()
-            .for_each(|&place| *issuers.entry(&inventory.specimens[place].issuer).or_default() += 1);
+            .for_each(|&place| *issuers.entry(&inventory.specimens[place].summary.issuer).or_default() += 1);
         let issuer = issuers.into_iter().find(|(_, count)| 2 * count > members.len() && *count > 1);
         Cluster { shares: traits.chain(issuer.map(|(name, _)| format!("issuer {name}"))).collect(), members }
     };

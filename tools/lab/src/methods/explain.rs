@@ -45,10 +45,9 @@ impl Explanation {
         let row_of = |record: &Record<'_>| scorer.features(record, &everything);
         let row = row_of(&specimen.record).ok_or(Error::Unreadable)?;
         let is_logged = |specimen: &Specimen| matches!(specimen.record.evidence, Evidence::Fields(_));
-        let alike = inventory
-            .specimens
-            .iter()
-            .filter(|other| other.id != specimen.id && is_logged(other) == is_logged(specimen));
+        let alike = inventory.specimens.iter().filter(|other| {
+            other.summary.id != specimen.summary.id && is_logged(other) == is_logged(specimen)
+        });
         let stride = inventory.specimens.len().div_ceil(MOST_OTHERS);
         let mut others: Vec<Row> = alike.step_by(stride).filter_map(|other| row_of(&other.record)).collect();
         if others.len() < FEWEST_OTHERS {

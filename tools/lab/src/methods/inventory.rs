@@ -30,35 +30,14 @@ impl Summary {
 
 /// A certificate with all that is needed to judge it again.
 pub struct Specimen {
-    /// Its hash, as the input first gave it.
-    pub id: String,
-    /// As Suricata spells it.
-    pub subject: String,
-    /// Likewise.
-    pub issuer: String,
+    /// Which it is, and where it was seen.
+    pub summary: Summary,
     /// Its worst sighting.
     pub record: Record<'static>,
     /// The verdict on that.
     pub verdict: Verdict,
     /// Its place in the space of the anomaly model.
     pub point: Point,
-    count: u64,
-    servers: Vec<SocketAddr>,
-}
-
-impl Specimen {
-    /// As a list prints it.
-    pub fn summary(&self) -> Summary {
-        let [id, subject, issuer] = [&self.id, &self.subject, &self.issuer].map(String::clone);
-        Summary {
-            id,
-            subject,
-            issuer,
-            score: self.verdict.score,
-            count: self.count,
-            servers: self.servers.clone(),
-        }
-    }
 }
 
 /// Each certificate of some inputs once.
@@ -87,11 +66,11 @@ impl Inventory {
         if gravity(verdict) > gravity(&specimen.verdict) {
             (specimen.record, specimen.verdict) = (record.clone().into_owned(), verdict.clone());
         }
-        specimen.count = specimen.count.saturating_add(record.count);
-        let is_wanted = |server: &SocketAddr| {
-            specimen.servers.len() < Summary::MOST_SERVERS && !specimen.servers.contains(server)
-        };
-        specimen.servers.extend(record.server.filter(is_wanted));
+        let Summary { score, count, servers, .. } = &mut specimen.summary;
+        (*score, *count) = (specimen.verdict.score, count.saturating_add(record.count));
+        let is_wanted =
+            |server: &SocketAddr| servers.len() < Summary::MOST_SERVERS && !servers.contains(server);
+        servers.extend(record.server.filter(is_wanted));
         Some(())
     }
 
@@ -111,16 +90,8 @@ impl Inventory {
         self.places.extend(hashes.into_iter().map(|hash| (hash, place)));
         if place == self.specimens.len() {
             let (record, verdict) = (record.clone().into_owned(), verdict.clone());
-            self.specimens.push(Specimen {
-                id,
-                subject,
-                issuer,
-                record,
-                verdict,
-                point,
-                count: 0,
-                servers: Vec::new(),
-            });
+            let summary = Summary { id, subject, issuer, ..Summary::default() };
+            self.specimens.push(Specimen { summary, record, verdict, point });
         }
         Some(place)
     }

@@ -8,7 +8,7 @@ use crate::capture::{
 };
 use leafscore_core::Handshake;
 use leafscore_wire::{Outcome, Sealed};
-use std::{collections::VecDeque, net::SocketAddr};
+use std::{collections::VecDeque, net::SocketAddr, sync::Arc};
 
 /// The extension for an Encrypted Client Hello.
 const ECH: u16 = 0xfe0d;
@@ -26,7 +26,7 @@ pub struct Connection {
     /// The other end, which in a tunnel is the proxy.
     pub server: SocketAddr,
     /// What was read.
-    pub handshake: Handshake,
+    pub handshake: Arc<Handshake>,
     /// The encrypted handshake with its secret, if a key log had one.
     sealed: Option<Box<(Sealed, Secret)>>,
 }
@@ -35,7 +35,7 @@ impl Connection {
     /// Reads the certificate out of a TLS 1.3 or QUIC handshake whose secret is known.
     pub fn decrypt(&mut self) {
         if let Some(sealed) = self.sealed.take() {
-            decrypt::open(&mut self.handshake, &sealed.0, &sealed.1);
+            decrypt::open(Arc::make_mut(&mut self.handshake), &sealed.0, &sealed.1);
         }
     }
 }
@@ -70,6 +70,14 @@ impl Ledger {
             Some(Box::new((*sealed, secret)))
         });
         let (client, server) = (ends.get(client), ends.get(client.other()));
-        self.finished.push_back(Connection { order, time, file, client, server, handshake, sealed });
+        self.finished.push_back(Connection {
+            order,
+            time,
+            file,
+            client,
+            server,
+            handshake: handshake.into(),
+            sealed,
+        });
     }
 }
