@@ -56,6 +56,9 @@ const KEYS_IN_CAPTURE: Cause =
 const SURICATA: &[Cause] = &[
     KEYS_IN_CAPTURE,
     ("DTLS, and the kinds of QUIC that Suricata does not read", |flow| flow.is_missed() && flow.is_udp),
+    ("Its handshake is not measured", |flow| {
+        are_hidden(&flow.theirs, "quic") && flow.ours.iter().all(|[.., basis, _]| basis == "handshake")
+    }),
     ("A flow that Suricata does not take for TLS", |flow| flow.is_missed() && !flow.is_taken_for_tls),
     ("The server never answers", |flow| flow.is_missed() && are_hidden(&flow.ours, "incomplete")),
     ("A chain that Suricata does not get whole", |flow| {
@@ -79,6 +82,7 @@ const SURICATA: &[Cause] = &[
             "hrr",
             "mbedtls-4.1_rsa2048_hrr",
             "nss-3.87_p256_plain",
+            "nss-3.87_p256_sni-alpn",
             "nss-3.87_p384_plain",
             "nss-3.87_p521_plain",
         ];
