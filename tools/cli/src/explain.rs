@@ -60,7 +60,7 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
     if options.server.is_none() && options.certificate.is_none() && files.len() > 1 {
         options.server = files.iter().position(is_word).map(|at| files.remove(at).to_string_lossy().into());
     }
-    let (reading, case, inventory) = triage::read(&options.source, true)?;
+    let (reading, case, inventory) = triage::read(&options.source, false, true)?;
     let is_hash = |word: &mut String| {
         !case.servers.iter().any(|server| server.answers_to(word))
             && !matches!(inventory.find(Some(word)), Err(Error::NoSuchCertificate(_)))

@@ -10,10 +10,10 @@ pub struct Gathered {
 }
 
 impl Gathered {
-    /// With details, it keeps the certificates and the times that a report or an explanation needs.
-    pub fn new(reading: &mut Reading, is_detailed: bool) -> Self {
+    /// A report needs the certificates and a detailed triage, and an explanation the certificates.
+    pub fn new(reading: &mut Reading, is_detailed: bool, keeps_certificates: bool) -> Self {
         reading.tracker().start_metering();
-        Self { triage: Triage::new(is_detailed), inventory: is_detailed.then(Inventory::default) }
+        Self { triage: Triage::new(is_detailed), inventory: keeps_certificates.then(Inventory::default) }
     }
 
     pub fn take(&mut self, scorer: &Scorer, seen: Seen<'_>) {

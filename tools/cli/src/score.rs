@@ -58,7 +58,7 @@ impl Records {
         // Freeing its cache, entry by entry, would only delay the exit.
         std::mem::forget(reading.scorer.engine().clone());
         let printer = Printer::new(self.rows.format(), layout)?;
-        let mut gathered = self.report.is_wanted().then(|| Gathered::new(reading, true));
+        let mut gathered = self.report.is_wanted().then(|| Gathered::new(reading, true, true));
         // After `| head` has seen enough, the page is still owed.
         let unless_harmless = |error: io::Error| match error.kind() {
             io::ErrorKind::BrokenPipe if self.report.is_wanted() => Ok(()),

@@ -92,12 +92,16 @@ impl Options {
     }
 }
 
-/// The inventory is empty unless it is detailed.
-pub fn read(source: &Source, is_detailed: bool) -> Result<(Reading, Case, Inventory)> {
+/// The choices are those of [`Gathered::new`].
+pub fn read(
+    source: &Source,
+    is_detailed: bool,
+    keeps_certificates: bool,
+) -> Result<(Reading, Case, Inventory)> {
     let mut reading =
         source::reading_with(Settings { keeps_every_server: true, ..source::for_logs(&source.engine)? })?;
     reading.reader.databases = Databases::Connections;
-    let mut gathered = Gathered::new(&mut reading, is_detailed);
+    let mut gathered = Gathered::new(&mut reading, is_detailed, keeps_certificates);
     let take: &mut Take<'_> = &mut |scorer, seen| {
         gathered.take(scorer, seen);
         Ok(())
@@ -108,7 +112,8 @@ pub fn read(source: &Source, is_detailed: bool) -> Result<(Reading, Case, Invent
 }
 
 pub fn run(options: Options) -> Result<ExitCode> {
-    let (reading, case, inventory) = read(&options.source, options.report.is_wanted())?;
+    let has_report = options.report.is_wanted();
+    let (reading, case, inventory) = read(&options.source, has_report, has_report)?;
     options.report.write_traffic(&case, &inventory, &reading.account)?;
     case.advice().for_each(|advice| output::message(&advice));
     if let Some(format) = options.export {

@@ -34,27 +34,28 @@ pub trait Console: Send + Sync {
 
 /// What was read, and what could not be.
 pub struct Account {
-    pub console: Arc<dyn Console>,
+    pub(crate) console: Arc<dyn Console>,
     /// The names of the inputs that were opened.
     pub inputs: Vec<String>,
     /// What could not be read or was passed over, as it was said.
     pub problems: Vec<String>,
+    /// Files and lines that could not be read.
     pub failures: usize,
 }
 
 impl Account {
-    pub fn new(console: Arc<dyn Console>) -> Self {
+    pub(crate) fn new(console: Arc<dyn Console>) -> Self {
         Self { console, inputs: Vec::new(), problems: Vec::new(), failures: 0 }
     }
 
-    pub fn say(&mut self, message: String) {
+    pub(crate) fn say(&mut self, message: String) {
         self.console.say(&message);
         if self.problems.len() < PROBLEMS_KEPT {
             self.problems.push(message);
         }
     }
 
-    pub fn fail(&mut self, path: &Path, error: impl Display) {
+    pub(crate) fn fail(&mut self, path: &Path, error: impl Display) {
         self.failures += 1;
         self.say(format!("{}: {error}", name(&path.to_string_lossy())));
     }

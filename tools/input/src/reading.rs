@@ -50,7 +50,9 @@ pub struct Reading {
 /// The choices of a command, and what runs on from one input into the next.
 #[derive(Default)]
 pub struct Reader {
+    /// For captures, and for logs with a record to a line.
     pub threads: usize,
+    /// What a database gives.
     pub databases: Databases,
     /// Anything but a capture is refused, and the command accounts for the packets itself.
     pub takes_only_captures: bool,

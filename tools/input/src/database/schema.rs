@@ -8,6 +8,7 @@ const VERSION: i64 = 2;
 
 /// Why a database cannot be read or written.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum Error {
     #[error("not a leafscore database")]
     Foreign,
