@@ -17,13 +17,14 @@ pub fn line(target: &Target, sni: Option<&str>, verdict: &Verdict, now: Timestam
     let today = Offset::UTC.to_datetime(now).date();
     let mut words =
         vec![if target.address().is_some() { target.to_string() } else { format!("host {target}") }];
-    words.push(format!("sni={}", sni.unwrap_or("-")));
+    words.extend(sni.map(|name| format!("sni={name}")));
     let family = verdict
         .family
         .map(|name| name.replace(|letter: char| letter.is_control() || "\"#".contains(letter), ""));
     words.extend(family.map(|name| format!("family=\"{name}\"")));
-    words.push(format!("expires={} # probed on {today}", today.saturating_add(DAYS_LISTED.days())));
-    words.join(" ")
+    words.push(format!("expires={}", today.saturating_add(DAYS_LISTED.days())));
+    words.extend(sni.is_none().then(|| "sni=-".into()));
+    format!("{} # probed on {today}", words.join(" "))
 }
 
 /// Makes the file if it is not there, and fails if lines could not be added to it.
