@@ -281,3 +281,17 @@ fn a_named_beacon_is_exported_by_its_name_alone() {
     let list = export(&office.scratch(), "blocklist", &["--min-score", "50"]);
     assert_eq!(Vec::from_iter(list.lines().skip(1)), [format!("host {name} expires=2026-07-01")]);
 }
+
+#[test]
+fn a_listed_certificate_that_verifies_gives_its_name_and_not_its_address() {
+    let Some(capture) = shared("captures/mercury/geneve.pcap") else { return };
+    let scratch = Scratch::with_capture(&std::fs::read(capture).unwrap());
+    let records = scratch.replay(&[]);
+    let site = records.iter().find(|record| record["tls"]["sni"] == "collector.cdp.cnn.com").unwrap();
+    scratch.write("hashes", site["leafscore"]["certificate"].as_str().unwrap());
+    let intel = export(&scratch, "zeek", &["--blocklist", "hashes"]);
+    assert!(
+        intel.contains("collector.cdp.cnn.com\tIntel::DOMAIN") && !intel.contains("Intel::ADDR"),
+        "{intel}"
+    );
+}
