@@ -288,6 +288,7 @@ fn a_listed_certificate_that_verifies_gives_its_name_and_not_its_address() {
     let scratch = Scratch::with_capture(&std::fs::read(capture).unwrap());
     let records = scratch.replay(&[]);
     let site = records.iter().find(|record| record["tls"]["sni"] == "collector.cdp.cnn.com").unwrap();
+    scratch.write("allow", "");
     scratch.write("hashes", site["leafscore"]["certificate"].as_str().unwrap());
     let intel = export(&scratch, "zeek", &["--blocklist", "hashes"]);
     assert!(
