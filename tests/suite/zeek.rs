@@ -30,11 +30,11 @@ fn compare(zeek: &[Value], replay: &[Value]) -> usize {
     };
     let ours: BTreeMap<_, _> =
         replay.iter().map(|record| (key(record, ["src_port", "dest_port"]), record)).collect();
-    let scored = zeek.iter().filter(|row| row["leafscore.basis"] == "certificate");
+    let scored = zeek.iter().filter(|row| row["leafscore.certificate"].is_string());
     let pairs: Vec<_> =
         scored.filter_map(|row| Some((row, *ours.get(&key(row, ["id.orig_p", "id.resp_p"]))?))).collect();
     for (row, record) in &pairs {
-        for field in ["score", "verdict", "reasons", "family", "model"] {
+        for field in ["score", "verdict", "reasons", "family", "model", "client_stack"] {
             assert_eq!(column(&[*row], field), column(&[*record], field), "{row}");
         }
         assert!(
@@ -71,11 +71,12 @@ fn hidden_certificates_are_explained_and_remembered_and_udp_is_read() {
         assert_eq!(column(&log[..9], field), expected);
     }
     let printed = text(&succeed(scratch.zeek().unwrap().args(["-r", "in.pcap", "-e", script])).stdout);
-    assert!(
-        printed.ends_with(
-            "40021, malicious, \n40022, malicious, \n40000, unscored, incomplete\n40020, unscored, quic\n"
-        ),
-        "{printed}"
+    // Zeek ends the connections that are still open in no set order.
+    let mut last = Vec::from_iter(printed.lines().skip(9));
+    last.sort_unstable();
+    assert_eq!(
+        last,
+        ["40000, unscored, incomplete", "40020, unscored, quic", "40021, malicious, ", "40022, malicious, "]
     );
 }
 
