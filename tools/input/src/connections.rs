@@ -23,7 +23,6 @@ const ORDER_WINDOW_BYTES: usize = 32 * 1024 * 1024;
 /// Gives the tracker more packets, and says how many bytes they were. None is the end.
 pub type Feed<'f> = dyn FnMut(&mut Tracker) -> Result<usize, ReadError> + Send + 'f;
 
-/// Where packets come from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     File,

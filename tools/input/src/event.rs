@@ -11,7 +11,6 @@ use leafscore_core::Target;
 /// What reading comes upon, in the input's order. A `u64` before a value is a [`Record::flow`].
 #[expect(clippy::large_enum_variant, reason = "nearly every event is a record")]
 pub enum Event<'a> {
-    /// A connection or a certificate.
     Record(Record<'a>),
     /// A connection whose record is to come asked a proxy for this target.
     Tunnel(u64, Option<Target>),

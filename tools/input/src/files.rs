@@ -18,7 +18,6 @@ const FEW_CERTIFICATES: u64 = 16 * 1024 * 1024;
 /// What SQLite keeps beside a database.
 const SIDE_FILES: [&str; 3] = ["-wal", "-shm", "-journal"];
 
-/// Where the user hears how reading goes.
 pub trait Console: Send + Sync {
     /// Shows a message.
     fn say(&self, message: &str);
@@ -32,10 +31,8 @@ pub trait Console: Send + Sync {
     }
 }
 
-/// What was read, and what could not be.
 pub struct Account {
     pub(crate) console: Arc<dyn Console>,
-    /// The names of the inputs that were opened.
     pub inputs: Vec<String>,
     /// What could not be read or was passed over, as it was said.
     pub problems: Vec<String>,
@@ -153,7 +150,6 @@ pub fn open(path: &Path, console: &dyn Console) -> io::Result<Input<'static>> {
     })
 }
 
-/// What to call an input in a message.
 pub fn name(file: &str) -> &str {
     if file == STANDARD_INPUT { "standard input" } else { file }
 }

@@ -13,7 +13,6 @@ use std::{
     thread,
 };
 
-/// What may follow a batch.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pace {
     Flowing,

@@ -1,6 +1,5 @@
 //! Captures, logs, certificates and the collector's database as one stream of judged records.
 //! The kind of a file is told from its content.
-#![warn(missing_docs)]
 
 pub mod capture;
 mod certificates;

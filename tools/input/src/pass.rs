@@ -21,10 +21,8 @@ use std::{
 /// A file of garbage is reported by its first lines only.
 const BAD_LINES_SHOWN: u64 = 20;
 
-/// What a command is given, in the input's order.
 #[derive(Clone, Copy)]
 pub enum Seen<'s> {
-    /// A record, and what the engine makes of it.
     Record(&'s Record<'s>, &'s Judgement),
     /// The connection with this [`Record::flow`] has ended.
     Ended(u64, Volume),

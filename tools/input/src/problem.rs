@@ -6,7 +6,6 @@ use std::io;
 /// A record with a post-quantum chain takes a twentieth of this.
 pub const MAX_LINE: usize = 4 * 1024 * 1024;
 
-/// Why an input was not read to its end.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error(transparent)]
@@ -42,7 +41,6 @@ pub enum ReadError {
     Stopped,
 }
 
-/// What is wrong with one line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
     #[error("the line is longer than 4 MiB")]
@@ -81,7 +79,6 @@ fn not_understood(keys: &[String]) -> String {
     )
 }
 
-/// Why a row gives no record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Other {
     #[error("of other logs or event types")]
@@ -97,7 +94,6 @@ pub enum Other {
 /// What a log held besides its records.
 #[derive(Debug, Default)]
 pub struct Summary {
-    /// How many rows were passed over, and why.
     pub passed_over: std::collections::BTreeMap<Other, u64>,
     /// Some of the keys of those rows.
     pub keys: Vec<String>,

@@ -25,7 +25,6 @@ use std::{
     sync::Arc,
 };
 
-/// How a collector's database is read.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Databases {
     /// A record for each sighting and client, with the count of its connections.
@@ -39,11 +38,8 @@ pub enum Databases {
 
 /// Reads inputs. What cannot be read is reported and counted, and the rest is still read.
 pub struct Reading {
-    /// What judges the records.
     pub scorer: Scorer,
-    /// What was read, and what could not be.
     pub account: Account,
-    /// How to read.
     pub reader: Reader,
 }
 
@@ -52,7 +48,6 @@ pub struct Reading {
 pub struct Reader {
     /// For captures, and for logs with a record to a line.
     pub threads: usize,
-    /// What a database gives.
     pub databases: Databases,
     /// Anything but a capture is refused, and the command accounts for the packets itself.
     pub takes_only_captures: bool,
@@ -68,18 +63,15 @@ pub struct Reader {
 }
 
 impl Reading {
-    /// Messages go to the console.
     pub fn new(engine: Arc<Engine>, console: Arc<dyn Console>) -> Self {
         let reader = Reader { threads: 1, ..Reader::default() };
         Self { scorer: Scorer::new(engine), account: Account::new(console), reader }
     }
 
-    /// The flow table of all captures.
     pub fn tracker(&mut self) -> &mut Tracker {
         &mut self.reader.connections.tracker
     }
 
-    /// Takes in a TLS key log, for the captures that follow.
     pub fn add_key_log(&mut self, path: &Path) -> Result<()> {
         let name = || path.display().to_string();
         if self.tracker().add_secrets(File::open(path).with_context(name)?).with_context(name)? == 0 {
@@ -90,7 +82,6 @@ impl Reading {
         Ok(())
     }
 
-    /// Reads files and folders, or standard input if there are none.
     pub fn files(&mut self, paths: &[PathBuf], take: &mut Take<'_>, print: Option<&Print<'_>>) -> Result<()> {
         let (failures, console) = (self.account.failures, self.account.console.clone());
         let mut paths = files::find(paths, self.reader.skip.as_deref(), &mut self.account)?;

@@ -4,27 +4,22 @@ use crate::capture::{Micros, SECOND, Volume};
 use leafscore_core::{Chain, ClientHello, Handshake, Hidden, Route, Verdict, ja3_hash, logged::Printed};
 use std::{borrow::Cow, net::SocketAddr, sync::Arc};
 
-/// What a record shows of the server's certificate.
 #[derive(Clone, Debug, Default)]
 pub enum Evidence<'a> {
-    /// The certificate itself, and any that came with it.
     Whole(Cow<'a, Chain>),
     /// What a log prints of it.
     Fields(Printed<'a>),
     /// The certificate is the x509.log row with the record's `id`.
     #[default]
     Elsewhere,
-    /// Nothing, for this reason.
     Hidden(Hidden),
 }
 
 impl Evidence<'_> {
-    /// A chain that it owns.
     pub fn whole(chain: Chain) -> Self {
         Self::Whole(Cow::Owned(chain))
     }
 
-    /// Copies what it borrows from its input.
     pub fn into_owned(self) -> Evidence<'static> {
         match self {
             Self::Whole(chain) => Evidence::Whole(own(chain)),
@@ -42,17 +37,13 @@ pub struct Record<'a> {
     pub file: &'a str,
     /// Zero where the input has no lines.
     pub line: u64,
-    /// When the connection began.
     pub time: Option<Micros>,
     /// Its port is zero where the input has only the address.
     pub client: Option<SocketAddr>,
-    /// Likewise.
     pub server: Option<SocketAddr>,
-    /// The name that the client asked for.
     pub sni: Option<Cow<'a, str>>,
     /// The client is known to have asked for no name. A log without that column does not know.
     pub is_nameless: bool,
-    /// The name of the sensor that saw it.
     pub sensor: Option<Cow<'a, str>>,
     /// The certificate's hash, or Zeek's file ID, as the log has it.
     pub id: Option<Cow<'a, str>>,
@@ -66,9 +57,7 @@ pub struct Record<'a> {
     pub route: Route,
     /// The JA3 hash as a log gives it. [`Self::fingerprints`] has a capture's too.
     pub ja3: Option<Cow<'a, str>>,
-    /// The string behind that hash.
     pub ja3_string: Option<Cow<'a, str>>,
-    /// The JA4, likewise.
     pub ja4: Option<Cow<'a, str>>,
     /// What the whole connection carried, where an earlier row told it.
     pub volume: Option<Volume>,
@@ -78,9 +67,7 @@ pub struct Record<'a> {
     pub is_decoy: bool,
     /// What a sensor or the collector made of it.
     pub verdict: Option<Box<Verdict>>,
-    /// All that the packets showed.
     pub handshake: Option<Arc<Handshake>>,
-    /// What it shows of the certificate.
     pub evidence: Evidence<'a>,
 }
 
@@ -90,7 +77,6 @@ impl<'a> Record<'a> {
         Self { line, count: 1, evidence, ..Self::default() }
     }
 
-    /// A connection whose packets were seen.
     pub fn of_handshake(
         time: Micros,
         client: Option<SocketAddr>,
@@ -157,7 +143,6 @@ impl<'a> Record<'a> {
         Cow::Owned(Handshake { client, chain, hidden, route: self.route.clone(), ..Handshake::default() })
     }
 
-    /// Copies what it borrows from its input.
     pub fn into_owned(self) -> Record<'static> {
         Record {
             file: "",

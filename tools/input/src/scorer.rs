@@ -12,7 +12,6 @@ use leafscore_engine::{
 };
 use std::sync::Arc;
 
-/// Gives records to the engine as observations.
 #[derive(Clone)]
 pub struct Scorer {
     engine: Arc<Engine>,
@@ -21,12 +20,10 @@ pub struct Scorer {
 }
 
 impl Scorer {
-    /// One for this engine.
     pub fn new(engine: Arc<Engine>) -> Self {
         Self { engine, axes: Selection::of(Space::of_certificates().places().iter().copied()) }
     }
 
-    /// The engine that judges.
     pub fn engine(&self) -> &Arc<Engine> {
         &self.engine
     }
@@ -106,7 +103,6 @@ impl Scorer {
         logged.hidden == Some(Hidden::Intercepted) || logged.score.is_some() && !(has_as_much && knows_more())
     }
 
-    /// The model that judges a record.
     pub fn model(&self, record: &Record<'_>) -> Arc<Model> {
         if matches!(record.evidence, Evidence::Fields(_)) {
             self.engine.fields_model()
@@ -115,7 +111,6 @@ impl Scorer {
         }
     }
 
-    /// The features of a record's certificate, if it shows one.
     pub fn features(&self, record: &Record<'_>, selection: &Selection) -> Option<Row> {
         let lexicon = &self.model(record).lexicon;
         let leaf = match &record.evidence {
@@ -134,7 +129,6 @@ impl Scorer {
         }))
     }
 
-    /// Where its certificate lies in the anomaly space.
     pub fn point(&self, space: &Space, record: &Record<'_>) -> Option<Point> {
         self.features(record, &self.axes).map(|row| space.point(&row))
     }

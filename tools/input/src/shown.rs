@@ -7,9 +7,7 @@ use sha2::Sha256;
 
 /// A certificate's hashes in lower-case hex, as far as they are known.
 pub struct Hashes {
-    /// As Suricata logs it.
     pub sha1: Option<String>,
-    /// As Zeek logs it.
     pub sha256: Option<String>,
 }
 

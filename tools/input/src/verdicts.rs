@@ -2,7 +2,6 @@
 
 use leafscore_core::{Level, Verdict};
 
-/// Whether a verdict is suspicious or malicious, allowed or not.
 pub fn is_flagged(verdict: &Verdict) -> bool {
     matches!(verdict.level(), Level::Suspicious | Level::Malicious)
 }

@@ -23,8 +23,6 @@ use leafscore_core::{
 use rayon::prelude::*;
 use std::collections::BTreeSet;
 
-/// A certificate with the site's label.
-#[expect(missing_docs, reason = "the names say it")]
 pub struct SiteCertificate {
     pub der: Vec<u8>,
     pub is_malicious: bool,

@@ -23,9 +23,7 @@ const HOME_MADE: &[u8] = include_bytes!("../data/home-made.jsonl.gz");
 const SCANNED_FOR_EACH_DRESSED: usize = 6;
 const MAX_LINE: u64 = 4 * 1024 * 1024;
 
-/// What a labelled certificate stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "the names say it")]
 pub enum Kind {
     /// Self-signed or under the operator's own CA.
     PrivateC2,
@@ -53,7 +51,6 @@ impl Kind {
         Self::LongTail,
     ];
 
-    /// Its name in a table.
     pub fn title(self) -> &'static str {
         let titles = [
             "Private C2",
@@ -76,7 +73,6 @@ impl Kind {
 
 /// A labelled certificate, in the connection in which it was seen.
 #[derive(Clone)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Example {
     pub kind: Kind,
     pub family: Option<String>,
@@ -93,14 +89,11 @@ impl Example {
         self.handshake.chain.leaf().unwrap_or_default()
     }
 
-    /// The leaf, parsed.
     pub fn certificate(&self) -> Certificate<'_> {
         Certificate::parse(self.der()).unwrap_or_default()
     }
 }
 
-/// A host name for the phishing model.
-#[expect(missing_docs, reason = "the names say it")]
 pub struct LabelledName {
     pub host: Host<'static>,
     pub is_phishing: bool,
@@ -110,7 +103,6 @@ pub struct LabelledName {
 
 /// All that training learns from, apart from the shapes.
 #[derive(Default)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Corpus {
     pub examples: Vec<Example>,
     pub names: Vec<LabelledName>,

@@ -17,9 +17,7 @@ const TYPED: [(Field, &str); 5] = [
     (Field::CommonName, "{host}"),
 ];
 
-/// One change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it")]
 pub enum Edit {
     AddSan,
     AddKeyUsage,
@@ -40,7 +38,6 @@ impl Edit {
     /// What may happen to an ordinary one.
     pub const OF_THE_ORDINARY: [Self; 3] = [Self::PlantToolWord, Self::EmptyField, Self::PlantBrand];
 
-    /// Its name in a table.
     pub fn title(self) -> &'static str {
         [
             "A SAN added",

@@ -11,9 +11,7 @@ pub(crate) const OF_CONTEXTS: &str = "age and SNI";
 /// Feature names in named groups, which `evaluate` leaves out one at a time.
 type Groups = BTreeMap<String, Vec<String>>;
 
-/// Feature names, by forest.
 #[derive(Clone, Deserialize)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct FeatureSets {
     pub c2: Groups,
     pub phishing: Groups,
@@ -24,12 +22,10 @@ pub struct FeatureSets {
 }
 
 impl FeatureSets {
-    /// For whole certificates.
     pub fn for_certificates() -> Self {
         toml::from_str(include_str!("../data/features.toml")).expect("checked by the tests")
     }
 
-    /// For the fields that logs hold.
     pub fn for_logs() -> Self {
         let mut sets = Self { is_for_logs: true, ..Self::for_certificates() };
         sets.phishing.insert("issuer".into(), sets.phishing_in_logs.clone());
@@ -53,12 +49,10 @@ impl FeatureSets {
             .collect()
     }
 
-    /// Those of the phishing forest.
     pub fn phishing_places(&self) -> Vec<usize> {
         self.phishing.values().flatten().map(|name| place(name)).collect()
     }
 
-    /// Those of the forest for improvised CAs.
     pub fn improvised_places(&self) -> Vec<usize> {
         self.improvised.iter().map(|name| place(name)).collect()
     }

@@ -48,7 +48,6 @@ pub struct Fitted {
 
 /// All that decides a model.
 #[derive(Clone)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Trainer<'a> {
     pub examples: Vec<&'a Example>,
     pub shapes: Shapes,

@@ -1,5 +1,4 @@
 //! Labelled certificates and shapes to a model, and the measurement of that model.
-#![warn(missing_docs)]
 
 pub mod adapt;
 mod context;
@@ -32,9 +31,7 @@ pub fn rng(seed: u64, purpose: &str) -> Rng {
     Rng::seed_from_u64(seed ^ leafscore_core::lexicon::hash_text(purpose.as_bytes()))
 }
 
-/// Why training stopped.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it")]
 pub enum Error {
     #[error("{place}: {problem}")]
     Input { place: String, problem: String },

@@ -8,7 +8,6 @@ use leafscore_core::{
 };
 use rand::RngExt;
 
-/// How the identifier of a model for logs begins.
 pub const MODEL_PREFIX: &str = "fields";
 
 /// Drops what some logs lack, so that a forest learns to do without it.

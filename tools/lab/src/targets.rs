@@ -113,7 +113,6 @@ impl Signs {
 
 /// One row, and what each forest is to make of it: `None` where a forest does not learn from it.
 #[derive(Clone)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Target<'a> {
     pub row: Row,
     pub suspect: Option<bool>,

@@ -10,9 +10,7 @@ use rayon::prelude::*;
 
 const BINS: usize = 256;
 
-/// How a forest is grown.
 #[derive(Clone, Copy)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Growth {
     pub trees: usize,
     /// Features that each split chooses among.
@@ -37,7 +35,6 @@ impl Growth {
     }
 }
 
-/// A forest, as it is stored.
 pub struct Grown {
     /// Splits refer to features by their place in a [`Row`].
     pub nodes: Vec<StoredNode>,

@@ -2,7 +2,6 @@
 
 use std::io;
 
-/// Why a probe got no certificate.
 #[derive(Debug, thiserror::Error)]
 pub enum FetchError {
     #[error("{0:?} is not a name that TLS can ask for")]
@@ -37,7 +36,6 @@ impl From<io::Error> for FetchError {
     }
 }
 
-/// Why a proxy made no connection.
 #[derive(Debug, thiserror::Error)]
 pub enum SocksError {
     #[error("cannot reach the proxy: {0}")]

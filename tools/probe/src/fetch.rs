@@ -19,9 +19,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// What to ask, and of whom.
 pub struct Request<'a> {
-    /// The server.
     pub target: &'a Target,
     /// The name to ask for. An address is not sent.
     pub sni: Option<&'a str>,
@@ -31,7 +29,6 @@ pub struct Request<'a> {
     pub timeout: Duration,
 }
 
-/// What a probe found.
 #[derive(Default)]
 pub struct Answer {
     /// Our own end, once connected.
@@ -40,7 +37,6 @@ pub struct Answer {
     pub server: Option<SocketAddr>,
     /// Of our own hello it has only the name, since the rest says nothing of the server.
     pub handshake: Handshake,
-    /// Why there is no certificate.
     pub error: Option<FetchError>,
     /// The length of the OCSP response that came with it.
     staple: usize,

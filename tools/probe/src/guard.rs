@@ -6,13 +6,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 /// Azure gives its hosts' services a public address.
 const AZURE_HOST: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
 
-/// Why a server from a log is not probed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     /// It is a tunnel's target, and was given by name.
     #[error("it is a name, which could lead anywhere")]
     Name,
-    /// It is in `home-net`.
     #[error("it is in the home network")]
     Inside,
     /// It is private, local, multicast or reserved, whatever `home-net` says.

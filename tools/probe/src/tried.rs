@@ -18,16 +18,12 @@ const VERSION: &str = "1";
 /// Why the record of tries cannot be used. Without it nothing is probed.
 #[derive(Debug, thiserror::Error)]
 pub enum TriedError {
-    /// The file is someone else's, and stays as it is.
     #[error("it is not a record of probes")]
     Foreign,
-    /// With the version that it names.
     #[error("it has version {0:?}, and this release reads version {VERSION}")]
     Version(String),
-    /// With the line's number.
     #[error("line {0} is damaged; remove the line")]
     Damaged(usize),
-    /// It cannot be read or written.
     #[error(transparent)]
     Io(#[from] io::Error),
 }

@@ -6,7 +6,6 @@ use leafscore_input::{
     database::{Database, Error, Stored},
 };
 
-/// Something for a [`Collector`](super::Collector) to keep.
 pub enum Entry {
     /// A record with its identity and verdict. Its own `verdict` is the sensor's.
     Record(i64, Record<'static>, Verdict),

@@ -33,19 +33,15 @@ const QUIET: Duration = Duration::from_millis(500);
 
 const SIGHTING: &str = "(certificate, server, name, sensor, tunnelled) = (?1, ?2, ?3, ?4, ?5)";
 
-/// A database that is open for writing.
 pub struct Collector {
     store: Store,
     /// Judges a record again where the database knows its certificate better.
     scorer: Scorer,
 }
 
-/// The records that a collector was given.
 #[derive(Default)]
 pub struct Tally {
-    /// Those that it counted.
     pub new: u64,
-    /// Those that had been counted before.
     pub known: u64,
 }
 
@@ -113,7 +109,6 @@ impl Collector {
         self.in_transaction(|certificates| certificates.rescore())
     }
 
-    /// How many certificates there are.
     pub fn certificates(&self) -> Result<u64> {
         Ok(self.store.one("SELECT count(*) FROM certificates", [])?.unwrap_or(0))
     }

@@ -93,7 +93,6 @@ pub fn suricata_dataset(all: &[Indicators<'_>], kind: &str) -> String {
     distinct(all).filter(|(value, _)| value.parts().0 == kind).map(line).collect()
 }
 
-/// A STIX 2.1 bundle with an indicator for each value.
 pub fn stix(all: &[Indicators<'_>]) -> serde_json::Value {
     let now = latest(all.iter().map(|one| one.server));
     let time = |time: Micros| time::format(time, "%FT%T%.3fZ");

@@ -5,7 +5,6 @@ use ahash::AHashSet;
 use leafscore_core::{Basis, HomeNet, Reason, Target, TargetHost, address::is_global, host::Host};
 use std::net::IpAddr;
 
-/// Something to block or to watch for.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Value {
     /// An address that serves nothing innocent in the input.
@@ -14,12 +13,10 @@ pub enum Value {
     Name(String),
     /// A certificate's SHA-1, in lower-case hex.
     Sha1(String),
-    /// Its SHA-256, likewise.
     Sha256(String),
 }
 
 impl Value {
-    /// Its kind, and its text.
     pub fn parts(&self) -> (&'static str, String) {
         match self {
             Self::Address(address) => ("address", address.to_string()),
@@ -30,15 +27,12 @@ impl Value {
     }
 }
 
-/// What may be exported of one server.
 pub struct Indicators<'c> {
-    /// The row that they are of.
     pub server: &'c Server,
     /// Its address, name and certificates, as far as each is safe.
     pub values: Vec<Value>,
     /// The narrowest blocklist entry for it, if any is safe.
     pub entry: Option<String>,
-    /// What was left out, each with the reason.
     pub withheld: Vec<String>,
 }
 

@@ -21,15 +21,12 @@ const STANDINGS: [&str; 5] = ["malicious", "suspicious", "unscored", "benign", "
 #[error("no report is written, since nothing could be read")]
 pub struct NothingRead;
 
-/// Certificates that are built alike.
 pub struct Cluster {
-    /// What sets them apart, in words.
     pub shares: Vec<String>,
     /// Each one's name and score, the most typical first.
     pub members: Vec<(String, Option<u8>)>,
 }
 
-/// The HTML for a detailed triage.
 pub fn traffic_page(case: &Case, groups: Vec<Cluster>, coverage: &Account) -> Result<String, NothingRead> {
     let is_empty = case.servers.is_empty() && case.loose.is_empty();
     if is_empty && (coverage.inputs.is_empty() || !coverage.problems.is_empty()) {

@@ -11,7 +11,6 @@ const MOST_STEPS: usize = 180;
 /// Times this far from all others, and ten times as far as those reach, are from a wrong clock.
 const STRAY: i64 = 30 * DAY;
 
-/// Connections in each step of time that has any.
 #[derive(Clone, Default)]
 pub struct Activity {
     /// A step's first second, and its connections, in order.
@@ -66,13 +65,11 @@ fn floor(second: i64, unit: usize) -> i64 {
     second - second.rem_euclid(UNITS[unit])
 }
 
-/// One axis of time for many activities.
 pub struct Timeline {
     /// The first step's first second.
     pub start: i64,
     /// The seconds in a step.
     pub unit: i64,
-    /// How many steps there are.
     pub steps: usize,
     /// Connections that lie too far from the rest to be on it.
     pub strays: u64,

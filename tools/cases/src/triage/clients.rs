@@ -6,9 +6,7 @@ use leafscore_input::verdicts::standing;
 use serde_json::{Value, json};
 use std::{cmp::Reverse, net::IpAddr};
 
-/// A host and the servers that it contacted.
 pub struct Client<'c> {
-    /// Its address.
     pub address: IpAddr,
     /// Never empty. The worst first, by this client's own contact with each.
     pub servers: Vec<(&'c Server, &'c Contact)>,
@@ -37,7 +35,6 @@ impl<'c> Client<'c> {
         clients
     }
 
-    /// The server that ranks it.
     pub fn worst(&self) -> &'c Server {
         self.servers[0].0
     }
@@ -47,7 +44,6 @@ impl<'c> Client<'c> {
         ranking::for_one(self.servers[0].0, self.servers[0].1)
     }
 
-    /// Its suspicious and malicious servers.
     pub fn flagged(&self) -> impl Iterator<Item = &(&'c Server, &'c Contact)> {
         self.servers.iter().filter(|pair| pair.0.is_flagged())
     }

@@ -7,10 +7,8 @@ use leafscore_input::{
     capture::{SECOND, Volume},
 };
 
-/// One client's connections to one server.
 #[derive(Default)]
 pub struct Contact {
-    /// Their number and times.
     pub span: Span,
     /// Only where the triage is detailed.
     pub activity: Option<Box<Activity>>,

@@ -21,7 +21,6 @@ const MOST_OPEN: u32 = 200_000;
 /// An address with outside clients from this many networks is a server that the sensor stands before.
 const MANY_NETWORKS: usize = 5;
 
-/// Takes connections, and gives the [`Case`].
 pub struct Triage {
     servers: AHashMap<Key, Box<Server>>,
     names_at: AHashMap<Place, usize>,
@@ -30,7 +29,6 @@ pub struct Triage {
     is_detailed: bool,
 }
 
-/// All that some inputs show.
 pub struct Case {
     /// The worst first, and the allowed ones last.
     pub servers: Vec<Server>,
@@ -48,7 +46,6 @@ impl Triage {
         Self { servers: AHashMap::new(), names_at: AHashMap::new(), open, is_detailed }
     }
 
-    /// Counts a record under its server.
     pub fn add(&mut self, scorer: &Scorer, record: &Record<'_>, judgement: &Judgement) {
         let verdict = &judgement.verdict;
         let is_flagged = is_flagged(verdict);
@@ -89,7 +86,6 @@ impl Triage {
         }
     }
 
-    /// Counts what a connection carried, when it has ended.
     pub fn end(&mut self, flow: u64, volume: Volume) {
         if let Some((key, client)) = self.open.remove(&flow)
             && let Some(contact) =
@@ -137,7 +133,6 @@ impl Triage {
 }
 
 impl Case {
-    /// What to tell the user of addresses that seem to be the site's own.
     pub fn advice(&self) -> impl Iterator<Item = String> {
         self.probably_own.iter().map(|(address, clients)| {
             format!(

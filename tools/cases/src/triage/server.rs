@@ -26,15 +26,12 @@ const KEPT: usize = 8;
 pub struct Server {
     /// Where the packets went, which in a tunnel is the proxy. `None` for a certificate alone.
     pub address: Option<SocketAddr>,
-    /// Whether `address` is a proxy.
     pub is_tunnel: bool,
-    /// Who answered the hello, where that is known.
     pub target: Option<Target>,
     /// The name that was asked for, in lower case.
     pub sni: Option<String>,
     /// Whether a hello is known to have had no name. Some inputs do not tell.
     pub is_nameless: bool,
-    /// Whether the row stands for more names than `sni`.
     pub has_other_names: bool,
     /// That of its worst connection.
     pub verdict: Verdict,
@@ -42,13 +39,11 @@ pub struct Server {
     pub certificates: Vec<Shown>,
     /// The first few JA3 hashes of its clients.
     pub ja3: Vec<String>,
-    /// Likewise their JA4.
     pub ja4: Vec<String>,
     /// By client, where the input names one.
     pub contacts: AHashMap<Option<IpAddr>, Contact>,
     /// What ranked it, the weightiest first.
     pub signs: Vec<Sign>,
-    /// What the engine found beside the verdict.
     pub facts: Facts,
     /// Whether it is flagged, and showed a chain for its name that leads to a public root.
     pub has_proven_name: bool,
@@ -58,20 +53,16 @@ pub struct Server {
     pub(super) has_decoy: bool,
 }
 
-/// What the engine found of a row's connections, summed up.
 #[derive(Default)]
 pub struct Facts {
-    /// The server is in the home network.
     pub is_inside: bool,
     /// The name that it was asked for by, if that is one on the Internet.
     pub name: Option<evidence::Name>,
-    /// Some client is no browser.
     pub has_program: bool,
     /// When the site first reached it, or its domain, in Unix seconds.
     pub first_seen: Option<i64>,
     /// How many of the site's clients use it, or its domain, up to [`evidence::MANY_CLIENTS`].
     pub clients: usize,
-    /// The site had not used it before.
     pub is_new: bool,
 }
 
@@ -88,17 +79,14 @@ impl Facts {
     }
 }
 
-/// A certificate that a server showed.
 pub struct Shown {
     /// Its hash or Zeek's file ID, as the input has it.
     pub id: String,
     /// In lower-case hex, where the input tells it.
     pub sha1: Option<String>,
-    /// Likewise.
     pub sha256: Option<String>,
     /// As Suricata spells it.
     pub subject: String,
-    /// Likewise.
     pub issuer: String,
     /// The highest that it got on this server.
     pub score: Option<u8>,
@@ -111,7 +99,6 @@ pub struct Shown {
 }
 
 impl Shown {
-    /// Every spelling by which it is known.
     pub fn hashes(&self) -> impl Iterator<Item = &str> {
         [Some(&self.id), self.sha1.as_ref(), self.sha256.as_ref()].into_iter().flatten().map(String::as_str)
     }
@@ -219,12 +206,10 @@ impl Server {
         self.verdict.allowed.is_some()
     }
 
-    /// Whether it is suspicious or malicious, and not allowed.
     pub fn is_flagged(&self) -> bool {
         is_flagged(&self.verdict) && !self.is_allowed()
     }
 
-    /// All its connections.
     pub fn span(&self) -> Span {
         self.contacts.values().map(|contact| contact.span).sum()
     }
@@ -273,7 +258,6 @@ impl Server {
         rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     }
 
-    /// Its target's address, where that is known.
     pub fn ip(&self) -> Option<IpAddr> {
         self.target.as_ref()?.address()
     }

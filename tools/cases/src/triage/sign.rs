@@ -17,16 +17,15 @@ pub enum Sign {
     FewClients(usize, usize),
     /// The number of addresses that showed its home-made certificate.
     SharedCertificate(usize),
-    /// Its domain is not a well-known one.
     LittleKnown,
-    /// The site had not used it before.
     New,
     /// It is a famous service, which one host alone polls from a program that is no browser. It
     /// weighs more where anyone can leave messages.
-    LonePoller { is_open_service: bool },
+    LonePoller {
+        is_open_service: bool,
+    },
     /// Its clients' one fingerprint went to no other address.
     RareFingerprint,
-    /// A program that is no browser asked for it.
     NoBrowser,
     /// It is suspicious only because its name resembles phishing.
     PhishingName,
@@ -34,18 +33,13 @@ pub enum Sign {
     MalwareName,
     /// Its clients, and all of the input's.
     ManyClients(usize, usize),
-    /// Its domain is a well-known one.
     WellKnown,
     /// A CA issued its benign certificate, perhaps to a named organisation.
     Issued {
-        /// Whether the subject has an O.
         to_organisation: bool,
     },
-    /// An ordinary product minted its certificate.
     Maker,
-    /// It is a large public DNS resolver.
     Resolver,
-    /// It is in the home network.
     Inside,
     /// It is in the home network, and its clients are not.
     Inbound,
@@ -72,7 +66,6 @@ impl Sign {
         }
     }
 
-    /// Whether it moves a server up.
     pub fn raises(self) -> bool {
         self.points() > 0.0
     }

@@ -4,14 +4,10 @@ use crate::time;
 use leafscore_input::capture::Micros;
 use serde_json::{Value, json};
 
-/// How many connections there were, and when.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
-    /// How many.
     pub connections: u64,
-    /// The earliest one's time, if any had a time.
     pub first: Option<Micros>,
-    /// The latest one's.
     pub last: Option<Micros>,
 }
 

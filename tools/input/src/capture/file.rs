@@ -15,27 +15,20 @@ const PCAPNG_MAGIC: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 /// Why a capture could not be read to its end. Offsets count bytes of the capture after decompression.
 #[derive(Debug, thiserror::Error)]
 pub enum CaptureError {
-    /// It has no bytes.
     #[error("the file is empty")]
     Empty,
-    /// It does not begin as a capture does.
     #[error("not a pcap or pcapng capture")]
     NotACapture,
-    /// The file, or one of its interfaces, has a link type that is not read.
     #[error(transparent)]
     UnsupportedLink(#[from] UnsupportedLink),
-    /// It ends within a record.
     #[error("the capture is truncated: the record at byte offset {0} is cut short")]
     Truncated(u64),
-    /// A record makes no sense.
     #[error("the capture is damaged at byte offset {0}")]
     Damaged(u64),
-    /// The disk or the decompression failed.
     #[error("cannot read past byte offset {0}: {1}")]
     Read(u64, io::Error),
 }
 
-/// A capture that is being read.
 pub struct CaptureFile<R> {
     input: R,
     parser: Parser,
@@ -45,7 +38,6 @@ pub struct CaptureFile<R> {
     offset: u64,
 }
 
-/// Whether a file, once decompressed, begins as pcap or pcapng does.
 pub fn is_capture(start: &[u8]) -> bool {
     start.starts_with(&PCAPNG_MAGIC)
         || start.len() >= 4 && !matches!(pcap_parser::parse_pcap_header(start), Err(nom::Err::Error(_)))

@@ -14,19 +14,14 @@ const FURTHER_TRIALS: usize = 64;
 
 pub type Secret = ArrayVec<u8, 48>;
 
-/// Why a key log was refused.
 #[derive(Debug, thiserror::Error)]
 pub enum KeyLogError {
-    /// With the line's number.
     #[error("line {0}: a handshake secret needs a client random of 64 hex digits and a secret of 64 or 96")]
     BadLine(usize),
-    /// The file is not text.
     #[error("not a key log: it has NUL bytes")]
     NotAKeyLog,
-    /// A limit was passed.
     #[error("more than {MAX_SECRETS} secrets, or more than 1 GiB")]
     TooLarge,
-    /// The file could not be read.
     #[error(transparent)]
     Read(#[from] io::Error),
 }

@@ -48,43 +48,35 @@ impl fmt::Display for Layer {
     }
 }
 
-/// The link types that leafscore reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
     /// Ethernet, or 802.3 with SNAP.
     Ethernet,
     /// A header of fixed length with an EtherType in it.
     Typed {
-        /// The offset of the EtherType.
         type_at: u8,
-        /// The header's length.
         length: u8,
     },
     /// IP after a header of fixed length.
     Ip {
-        /// The header's length.
         skip: u8,
     },
     /// PPP, with or without HDLC's framing.
     Ppp,
     /// Linux's firewall log.
     Nflog {
-        /// The byte order of the host that captured it.
         big_endian: bool,
     },
     /// The firewall log of the BSDs.
     Pflog,
     /// What macOS captures on several interfaces.
     Pktap,
-    /// 802.11 after a radiotap header.
     Radiotap,
     /// Another link after a Per-Packet Information header.
     Ppi,
-    /// Bare 802.11.
     Wifi,
 }
 
-/// A LINKTYPE number that leafscore does not read.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 #[error("unsupported link type {0}")]
 pub struct UnsupportedLink(pub i32);

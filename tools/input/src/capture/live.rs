@@ -11,7 +11,6 @@ const BUFFER_BYTES: i32 = 64 * 1024 * 1024;
 /// How long the kernel may gather packets before it hands them over.
 const BATCH_MILLISECONDS: i32 = 50;
 
-/// Why an interface cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum LiveError {
     /// The process lacks the privilege.
@@ -20,28 +19,22 @@ pub enum LiveError {
          `sudo setcap cap_net_raw=ep $(command -v leafscore)`"
     )]
     Permission,
-    /// With the names of the interfaces that there are.
     #[error("{0}; the interfaces are {1}")]
     Open(pcap::Error, String),
-    /// The BPF filter does not compile.
     #[error("the filter is not valid: {0}")]
     Filter(pcap::Error),
-    /// The interface has a link type that is not read.
     #[error(transparent)]
     UnsupportedLink(#[from] UnsupportedLink),
-    /// Any other fault.
     #[error(transparent)]
     Capture(#[from] pcap::Error),
 }
 
-/// An interface that is being captured.
 pub struct Interface {
     capture: Capture<Active>,
     link: Link,
 }
 
 impl Interface {
-    /// Starts to capture.
     pub fn open(name: &str, filter: Option<&str>, promiscuous: bool) -> Result<Self, LiveError> {
         // Linux refuses promiscuous mode on its pseudo-interface.
         let inactive = Capture::from_device(name)?.promisc(promiscuous && name != "any");

@@ -45,7 +45,6 @@ impl TcpControl {
     }
 }
 
-/// A TCP segment or a UDP datagram.
 pub struct Segment<'a> {
     pub path: Path,
     pub ports: [u16; 2],

@@ -7,7 +7,6 @@ use std::fmt;
 const MAX_HEADERS: usize = 64;
 const SHOWN_HEADERS: usize = 3;
 
-/// Counts of packets. `Display` gives them as one line.
 #[derive(Default)]
 pub struct Tally {
     pub(crate) packets: u64,

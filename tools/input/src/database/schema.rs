@@ -6,9 +6,7 @@ use rusqlite::Connection;
 const APPLICATION_ID: i64 = 0x6c65_6166;
 const VERSION: i64 = 2;
 
-/// Why a database cannot be read or written.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it")]
 pub enum Error {
     #[error("not a leafscore database")]
     Foreign,
@@ -26,7 +24,6 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
-/// With this module's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// For a writer, within its transaction. Returns whether the tables had to be made or changed.

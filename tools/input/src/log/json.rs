@@ -91,7 +91,6 @@ pub fn without_prefix(line: &str) -> Option<&str> {
     Some(line[start..].trim_end().trim_end_matches(']'))
 }
 
-/// Takes each record.
 pub type Emit<'e, 'de> = dyn FnMut(&mut Row<'de>, &Names) + 'e;
 
 const RECORD: Member = Member { column: None, scope: Some(ROOT) };

@@ -3,7 +3,6 @@
 use leafscore_core::verdict::FIELDS;
 use std::sync::LazyLock;
 
-/// What a column means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
     Time,
@@ -72,7 +71,6 @@ pub enum Key {
 
 pub const KEYS: usize = Key::Verdict as usize + 1;
 
-/// The logs that use a spelling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     X509,
@@ -187,7 +185,6 @@ const WRAPPERS: &str =
 /// Splunk's and Elastic's own, which are not EVE's `event_type`.
 const LOOK_ALIKES: [&str; 2] = ["eventtype", "event.type"];
 
-/// One spelling of a key.
 #[derive(Clone, Copy, Debug)]
 pub struct Column {
     pub key: Key,

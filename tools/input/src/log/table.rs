@@ -8,7 +8,6 @@ use super::{
 use crate::problem::Problem;
 use std::borrow::Cow;
 
-/// How a table is written, and what its columns are.
 #[derive(Clone)]
 pub struct Table {
     pub separator: String,

@@ -10,9 +10,7 @@ use leafscore_core::{
     evidence::{Issuance, Setting, judge_certificate},
 };
 
-/// Where the server is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the names say it")]
 pub enum Place {
     Inside,
     Outside,

@@ -31,7 +31,6 @@ const SUMMARY_COLUMNS: [&str; 7] = [
     "Web ≥ 50",
 ];
 
-/// The parts of the report.
 pub const SECTIONS: [&str; 9] = [
     "thresholds",
     "shapes",
@@ -44,7 +43,6 @@ pub const SECTIONS: [&str; 9] = [
     "papers",
 ];
 
-/// A trained model, and the means to measure it.
 pub struct Evaluation<'a> {
     trainer: Trainer<'a>,
     fitted: Fitted,
@@ -52,18 +50,15 @@ pub struct Evaluation<'a> {
 }
 
 impl<'a> Evaluation<'a> {
-    /// Trains the model.
     pub fn new(trainer: Trainer<'a>) -> Result<Self, Error> {
         let fitted = trainer.train()?;
         Ok(Self { model: fitted.stored.clone().load()?, fitted, trainer })
     }
 
-    /// The model that the report is about.
     pub fn model(&self) -> &Model {
         &self.model
     }
 
-    /// The tables of one of [`SECTIONS`].
     pub fn section(&self, name: &str) -> Result<Vec<Table>, Error> {
         Ok(match name {
             "thresholds" => self.thresholds()?,

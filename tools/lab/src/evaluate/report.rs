@@ -6,9 +6,7 @@ use std::fmt;
 /// The normal quantile for a 95% interval.
 const Z: f64 = 1.96;
 
-/// So many of so many.
 #[derive(Clone, Copy, Default)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Rate {
     pub hits: usize,
     pub total: usize,
@@ -60,17 +58,14 @@ impl fmt::Display for Rate {
     }
 }
 
-/// The scores of some certificates.
 #[derive(Default)]
 pub struct Scores(pub Vec<u8>);
 
 impl Scores {
-    /// Those from 90.
     pub fn malicious(&self) -> Rate {
         self.0.iter().map(|&score| score >= MALICIOUS_FROM).collect()
     }
 
-    /// Those from 50.
     pub fn suspicious(&self) -> Rate {
         self.0.iter().map(|&score| score >= SUSPICIOUS_FROM).collect()
     }
@@ -86,7 +81,6 @@ pub const SCORE_COLUMNS: [&str; 3] = ["Rows", "Score ≥ 90", "Score ≥ 50"];
 
 /// One table of the report.
 #[derive(serde::Serialize)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Table {
     pub title: &'static str,
     pub method: String,
@@ -113,7 +107,6 @@ impl Table {
         }
     }
 
-    /// Adds a row.
     pub fn add(&mut self, name: &str, cells: impl IntoIterator<Item = String>) {
         // Families and shapes are named by users, and must stay text in Markdown and terminals.
         let is_plain = |letter: char| letter.is_alphanumeric() || " -_.,:%'()".contains(letter);

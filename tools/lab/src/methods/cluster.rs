@@ -44,11 +44,9 @@ const TRAITS: [(&str, &str, &str); 24] = [
     ("defects", "well-formed", "malformed fields"),
 ];
 
-/// Certificates that are built alike.
 pub struct Cluster {
     /// Places in the inventory, the most typical first.
     pub members: Vec<usize>,
-    /// What sets the group apart, in words.
     pub shares: Vec<String>,
 }
 

@@ -26,7 +26,6 @@ const NEIGHBOURS: usize = 3;
 
 /// One certificate in each form that some model takes.
 pub struct Item<'a> {
-    /// Its bytes and its label.
     pub example: &'a Example,
     row: Row,
     /// Both papers' features, each scaled to lie from zero to one.
@@ -38,7 +37,6 @@ pub struct Item<'a> {
 }
 
 impl Item<'_> {
-    /// Its label.
     pub fn is_c2(&self) -> bool {
         !self.example.kind.is_benign()
     }
@@ -239,7 +237,6 @@ fn f1(pairs: impl Iterator<Item = (bool, bool)>) -> f64 {
     f64::from(2 * hits) / f64::from((2 * hits + errors).max(1))
 }
 
-/// Cross-validates each of [`MODELS`] under the papers' protocol and ours.
 pub fn compare(items: &[Item<'_>]) -> Result<Table> {
     let of_kind = |kind| items.iter().filter(move |item| item.example.kind == kind);
     let size = of_kind(Kind::PrivateC2).count().min(of_kind(Kind::Web).count());

@@ -6,11 +6,9 @@ use rayon::prelude::*;
 
 const GRAM_DIMENSIONS: usize = 256;
 
-/// A way to turn a name into a vector.
 pub enum Embedder {
     /// Hashed character trigrams.
     Grams,
-    /// A pretrained model of the BERT family.
     #[cfg(feature = "deep")]
     LanguageModel(Box<super::language_model::LanguageModel>),
 }

@@ -1,8 +1,6 @@
 //! What can go wrong in an analysis.
 
-/// Why an analysis has no result.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it")]
 pub enum Error {
     #[error("there is no certificate in the input")]
     NoCertificate,
@@ -28,5 +26,4 @@ pub enum Error {
     TemporaryFile(#[from] std::io::Error),
 }
 
-/// With this module's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;

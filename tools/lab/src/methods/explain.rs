@@ -87,16 +87,12 @@ fn as_logged(der: &[u8]) -> Evidence<'static> {
     Evidence::Fields(Printed { subject, issuer, spelling: Spelling::Suricata, serial, not_before, not_after })
 }
 
-/// One feature's part in a score.
 #[derive(Serialize)]
 pub struct Weight {
-    /// Its name.
     pub feature: &'static str,
     /// `None` when the input is missing.
     pub value: Option<i16>,
-    /// What it adds.
     pub weight: f64,
-    /// What it measures.
     pub meaning: &'static str,
 }
 
@@ -105,7 +101,6 @@ pub struct Weight {
 pub struct Contributions {
     /// The name of the forest that decided.
     pub forest: &'static str,
-    /// In percent.
     pub vote: f64,
     /// The vote before any feature is looked at.
     pub prior: f64,
@@ -116,11 +111,9 @@ pub struct Contributions {
 /// One step down a Half-Space Tree.
 #[derive(Serialize)]
 pub struct Step {
-    /// The feature that the step cuts.
     pub feature: &'static str,
     /// The side that the certificate takes.
     pub is_at_least: bool,
-    /// Where the cut lies.
     pub threshold: f32,
     /// Of a window's 250 certificates, those that came the same way.
     pub company: u16,

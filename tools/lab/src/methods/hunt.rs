@@ -20,7 +20,6 @@ use std::{
 /// Fewer certificates have no "usual" to differ from.
 const FEWEST: usize = 3;
 
-/// A way to measure oddness.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Method {
     /// How few random cuts part it from the rest.
@@ -47,7 +46,6 @@ impl Method {
         matches!(self, Self::OneClassSvm | Self::LocalOutlierFactor).then_some(outliers::QUADRATIC_SAMPLE)
     }
 
-    /// Learns what is usual among some rows.
     pub fn fit(self, rows: &[&[f32]]) -> Fitted {
         match self {
             Self::IsolationForest => outliers::isolation_forest(rows),
@@ -58,9 +56,7 @@ impl Method {
     }
 }
 
-/// An odd certificate.
 pub struct Find {
-    /// Which it is, and where it was seen.
     pub summary: Summary,
     /// On the method's own scale.
     pub oddness: f64,
@@ -90,7 +86,6 @@ struct Member {
 }
 
 impl Census {
-    /// An empty one.
     pub fn new() -> Result<Self> {
         Ok(Self {
             space: Space::of_certificates(),
@@ -103,7 +98,6 @@ impl Census {
         })
     }
 
-    /// How many certificates there are.
     pub fn size(&self) -> usize {
         self.members.len()
     }

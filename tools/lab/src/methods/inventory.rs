@@ -7,18 +7,15 @@ use leafscore_engine::anomaly::{Point, Space};
 use leafscore_input::{Hashes, Record, Scorer, verdicts::gravity};
 use std::net::SocketAddr;
 
-/// A certificate as a list prints it.
 #[derive(Default)]
 pub struct Summary {
     /// Its hash, as the input first gave it.
     pub id: String,
     /// As Suricata spells it.
     pub subject: String,
-    /// Likewise.
     pub issuer: String,
     /// The highest that it got.
     pub score: Option<u8>,
-    /// Its connections.
     pub count: u64,
     /// The first few that showed it.
     pub servers: Vec<SocketAddr>,
@@ -30,21 +27,17 @@ impl Summary {
 
 /// A certificate with all that is needed to judge it again.
 pub struct Specimen {
-    /// Which it is, and where it was seen.
     pub summary: Summary,
     /// Its worst sighting.
     pub record: Record<'static>,
-    /// The verdict on that.
     pub verdict: Verdict,
     /// Its place in the space of the anomaly model.
     pub point: Point,
 }
 
-/// Each certificate of some inputs once.
 pub struct Inventory {
     /// In the order first seen.
     pub specimens: Vec<Specimen>,
-    /// That of the specimens' points.
     pub space: Space,
     /// By each of its hashes.
     places: AHashMap<String, usize>,
@@ -119,7 +112,6 @@ impl Inventory {
         hashes
     }
 
-    /// Each specimen's point, in order.
     pub fn points(&self) -> Vec<Point> {
         self.specimens.iter().map(|specimen| specimen.point).collect()
     }

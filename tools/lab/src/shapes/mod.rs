@@ -65,9 +65,7 @@ pub enum Context {
     Quiet,
 }
 
-/// One shape file.
 #[derive(Clone, Deserialize)]
-#[expect(missing_docs, reason = "docs/training.md describes the keys")]
 pub struct Shape {
     /// The file's name, without its ending.
     #[serde(skip)]
@@ -119,7 +117,6 @@ struct Phrases {
 pub struct Shapes {
     /// In order of name.
     pub all: Vec<Shape>,
-    /// By name.
     pub pools: Pools,
     libraries: BTreeMap<String, Recipe>,
     phrases: Phrases,
@@ -127,7 +124,6 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    /// Those that the program carries.
     pub fn built_in() -> Result<Self, Error> {
         let pools: BTreeMap<String, String> = parse("words.toml", include_str!("../../data/words.toml"))?;
         let mut shapes = Self {
@@ -159,7 +155,6 @@ impl Shapes {
         Ok(())
     }
 
-    /// By the name of its file.
     pub fn get(&self, name: &str) -> Option<&Shape> {
         self.all.iter().find(|shape| shape.name == name)
     }

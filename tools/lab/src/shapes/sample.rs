@@ -17,7 +17,6 @@ const FOREVER: i64 = 253_402_300_799;
 /// What an operator might do to a tool's certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Disguise {
-    /// As the tool mints it.
     None,
     /// Every fixed word in the names becomes an ordinary one.
     Reworded,
@@ -26,12 +25,10 @@ pub enum Disguise {
 }
 
 impl Shapes {
-    /// Draws a certificate.
     pub fn sample(&self, shape: &Shape, rng: &mut Rng) -> Result<Vec<u8>, String> {
         self.sample_with(shape, Disguise::None, &Pools::new(), rng)
     }
 
-    /// Draws one with a disguise, and with values from `real` certificates.
     pub fn sample_with(
         &self,
         shape: &Shape,

@@ -15,8 +15,6 @@ pub type Pools = BTreeMap<String, Vec<String>>;
 /// A name's attributes by label, in order.
 pub type Attributes = Vec<(String, String)>;
 
-/// Draws text from templates.
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Expander<'a> {
     pub pools: &'a Pools,
     /// Values from real certificates, which fill half of the draws from the pool of their name.
@@ -27,7 +25,6 @@ pub struct Expander<'a> {
 }
 
 impl Expander<'_> {
-    /// Draws a value.
     pub fn text(&mut self, template: &str) -> Result<String, String> {
         self.expand(template, 0)
     }

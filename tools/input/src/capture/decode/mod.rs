@@ -16,7 +16,6 @@ use leafscore_wire::Cursor;
 /// Headers of any kind before the transport's. A tunnel takes up to six.
 const MAX_LAYERS: usize = 48;
 
-/// Why a packet gave no segment.
 #[derive(Clone, Copy)]
 pub enum Stop {
     /// ARP, ICMP and the like, which carry no TLS.

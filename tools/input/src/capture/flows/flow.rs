@@ -18,7 +18,6 @@ const FAR: u32 = 1 << 20;
 /// How far into a stream a packet can be that overtakes its SYN.
 const FIRST_WINDOW: u32 = 1 << 16;
 
-/// A segment, and where it stands in the capture.
 pub struct Arrival<'a> {
     pub ends: &'a Ends,
     pub side: Side,

@@ -13,7 +13,6 @@ use std::{collections::VecDeque, net::SocketAddr, sync::Arc};
 /// The extension for an Encrypted Client Hello.
 const ECH: u16 = 0xfe0d;
 
-/// A connection that showed a handshake.
 pub struct Connection {
     /// Counts connections by their first hello, from zero and without gaps.
     pub order: u64,
@@ -21,11 +20,9 @@ pub struct Connection {
     pub time: Micros,
     /// The file that holds that packet. The first is 1.
     pub file: u32,
-    /// The end that sent the ClientHello.
     pub client: SocketAddr,
     /// The other end, which in a tunnel is the proxy.
     pub server: SocketAddr,
-    /// What was read.
     pub handshake: Arc<Handshake>,
     /// The encrypted handshake with its secret, if a key log had one.
     sealed: Option<Box<(Sealed, Secret)>>,

@@ -3,12 +3,9 @@
 use crate::capture::{Micros, segment::Segment};
 use leafscore_wire::Side;
 
-/// What a whole connection carried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Volume {
-    /// Bytes from the client.
     pub to_server: u64,
-    /// Bytes from the server.
     pub to_client: u64,
     /// From its first bytes to its last.
     pub duration: Micros,

@@ -35,7 +35,6 @@ const MAX_CLOSED: usize = 1024;
 /// A QUIC handshake is over or dead when it has been silent this long. Later records wait for it.
 const QUIC_PATIENCE: Micros = 3 * SECOND;
 
-/// Turns packets into connections.
 pub struct Tracker {
     decoder: Decoder,
     slots: LruMap<Ends, Slot, Unlimited, ahash::RandomState>,
@@ -90,7 +89,6 @@ impl Tracker {
         self.file = File { number: self.file.number.wrapping_add(1), ..File::default() };
     }
 
-    /// Takes the next packet.
     pub fn add(&mut self, packet: &Packet<'_>) {
         self.advance(packet.time);
         self.count_in_file();
@@ -163,7 +161,6 @@ impl Tracker {
         }
     }
 
-    /// Ends every flow, as at the end of the input.
     pub fn finish_all(&mut self) {
         self.slots.iter_mut().rev().for_each(|(ends, slot)| slot.finish(&mut self.ledger, ends));
         self.slots.clear();
@@ -174,12 +171,10 @@ impl Tracker {
         &mut self.ledger.finished
     }
 
-    /// From now on it also counts what each connection carries.
     pub fn start_metering(&mut self) {
         self.ledger.is_metering = true;
     }
 
-    /// Whether it does.
     pub fn is_metering(&self) -> bool {
         self.ledger.is_metering
     }
@@ -189,7 +184,6 @@ impl Tracker {
         &mut self.ledger.ended
     }
 
-    /// What became of the packets so far.
     pub fn tally(&self) -> &Tally {
         &self.tally
     }

@@ -8,15 +8,12 @@ pub mod svm;
 
 type Score = dyn Fn(&[f32]) -> f64 + Sync;
 
-/// A fitted model over rows of numbers.
 pub struct Fitted {
-    /// A row's score.
     pub score: Box<Score>,
     /// What it would take to store, roughly.
     pub bytes: usize,
 }
 
-/// The square of the Euclidean distance.
 pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
     // Eight sums at once, since floats may not be reordered for the vector unit.
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
