@@ -25,6 +25,7 @@ mod model_quality;
 mod names;
 mod packets;
 mod properties;
+mod real_networks;
 mod real_traffic;
 mod released;
 mod reload;
