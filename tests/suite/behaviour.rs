@@ -259,8 +259,9 @@ fn only_a_home_made_new_beacon_pages() {
         Call::new(GO, LITTLE_KNOWN).sized(700),
         Call::new(GO, "qz81.duckdns.org").sized(700),
         implant.to("203.0.113.9:993"),
+        Call::new(&GO.replace("-43-", "-16-43-"), "").sized(700).to("203.0.113.9:22000"),
     ];
-    assert_eq!(others.map(|call| after(25, &call).level()), [Level::Suspicious; 4]);
+    assert_eq!(others.map(|call| after(25, &call).level()), [Level::Suspicious; 5]);
 }
 
 #[test]

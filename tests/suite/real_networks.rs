@@ -33,9 +33,11 @@ static ROWS: LazyLock<Option<Vec<Row>>> = LazyLock::new(|| {
     for folder in [shared("cases")?, shared("cases-2")?] {
         for case in json_lines(&std::fs::read(folder.join("index.jsonl")).unwrap()) {
             let (path, scratch) = (case["path"].as_str().unwrap(), Scratch::default());
-            let output = scratch.leafscore(&["score", "--format", "eve"]).arg(folder.join(path)).output().unwrap();
+            let output =
+                scratch.leafscore(&["score", "--format", "eve"]).arg(folder.join(path)).output().unwrap();
             // The honeypot's connections are inbound.
-            let records = json_lines(&output.stdout).into_iter().filter(|record| record["dest_ip"] != "165.22.44.143");
+            let records =
+                json_lines(&output.stdout).into_iter().filter(|record| record["dest_ip"] != "165.22.44.143");
             rows.extend(records.filter_map(|record| row(&case, &record)));
         }
     }
@@ -44,10 +46,15 @@ static ROWS: LazyLock<Option<Vec<Row>>> = LazyLock::new(|| {
 
 fn row(case: &Value, record: &Value) -> Option<Row> {
     let text = |value: &Value| value.as_str().map(String::from);
-    let (address, name) = (text(&record["dest_ip"])?, text(&record["tls"]["sni"]).or(text(&record["quic"]["sni"])));
-    let lists = |server: &Value| server["ip"] == *address && text(&server["name"]).is_none_or(|own| Some(own) == name);
+    let (address, name) =
+        (text(&record["dest_ip"])?, text(&record["tls"]["sni"]).or(text(&record["quic"]["sni"])));
+    let lists = |server: &Value| {
+        server["ip"] == *address && text(&server["name"]).is_none_or(|own| Some(own) == name)
+    };
     let is_c2 = name.as_deref() == Some(OF_THE_EXERCISE)
-        || case["c2_servers"].as_array().map_or(case["c2"].as_array()?.contains(&address.clone().into()), |all| all.iter().any(lists));
+        || case["c2_servers"]
+            .as_array()
+            .map_or(case["c2"].as_array()?.contains(&address.clone().into()), |all| all.iter().any(lists));
     let is_infected = case["family"].as_array().is_some_and(|families| !families.is_empty());
     Some(Row {
         case: text(&case["path"])?,
@@ -85,8 +92,14 @@ fn c2_of_every_kind_is_found_and_ordinary_networks_are_quiet() {
     let days = BTreeSet::from_iter(ordinary().map(|row| (&row.case, &row.client, row.second / 86_400)));
     let hours = BTreeSet::from_iter(ordinary().map(|row| (&row.case, &row.client, row.second / 3600)));
     let alerting = ordinary().filter(|row| row.score >= 50 && row.basis != "name");
-    let alerts = BTreeSet::from_iter(alerting.map(|row| (&row.case, &row.client, &row.address, row.second / 86_400)));
-    println!("{} default alerts from hosts that were seen on {} days, in {} hours", alerts.len(), days.len(), hours.len());
+    let alerts =
+        BTreeSet::from_iter(alerting.map(|row| (&row.case, &row.client, &row.address, row.second / 86_400)));
+    println!(
+        "{} default alerts from hosts that were seen on {} days, in {} hours",
+        alerts.len(),
+        days.len(),
+        hours.len()
+    );
 }
 
 #[test]
@@ -94,22 +107,36 @@ fn real_timings_are_beacons_under_a_harmless_name_and_a_browsers_hello() {
     let Some(rows) = ROWS.as_deref() else { return };
     let mut pairs = BTreeMap::<_, Vec<i64>>::new();
     for row in rows.iter().filter(|row| row.is_c2) {
-        pairs.entry((&row.case, &row.client, row.name.as_ref().unwrap_or(&row.address))).or_default().push(row.second);
+        pairs
+            .entry((&row.case, &row.client, row.name.as_ref().unwrap_or(&row.address)))
+            .or_default()
+            .push(row.second);
     }
-    let hello = ClientHello { sni: Some("harrogate-orchard.org.uk".into()), ..ClientHello::from_ja3(CHROME).unwrap() };
+    let hello = ClientHello {
+        sni: Some("harrogate-orchard.org.uk".into()),
+        ..ClientHello::from_ja3(CHROME).unwrap()
+    };
     let handshake = Handshake { client: Some(hello), ..Handshake::default() };
     let (client, server) = ("10.0.0.7".parse().ok(), "203.0.113.9:443".parse().ok());
     let (mut all, mut minutes) = (0, Vec::new());
-    for ((case, ..), times) in pairs.iter().filter(|(_, times)| times.len() >= 8 && times[times.len() - 1] - times[0] >= 600) {
+    for ((case, ..), times) in
+        pairs.iter().filter(|(_, times)| times.len() >= 8 && times[times.len() - 1] - times[0] >= 600)
+    {
         let engine = Engine::new(Settings { anomaly: false, ..Settings::default() }).0;
         let seen = |second| Observation { time: Some(second), client, server, ..Observation::of(&handshake) };
-        let found = times.iter().find(|&&second| engine.judge(&seen(second)).verdict.reasons.contains(&Reason::Beacon));
+        let found = times
+            .iter()
+            .find(|&&second| engine.judge(&seen(second)).verdict.reasons.contains(&Reason::Beacon));
         minutes.extend(found.map(|second| (second - times[0]) / 60));
         all += 1;
         found.is_none().then(|| println!("Missed in {case}: {} visits", times.len()));
     }
     minutes.sort_unstable();
-    println!("Real timings: {} of {all}, half of them within {} minutes", minutes.len(), minutes[minutes.len() / 2]);
+    println!(
+        "Real timings: {} of {all}, half of them within {} minutes",
+        minutes.len(),
+        minutes[minutes.len() / 2]
+    );
     assert!(all > 40 && 100 * minutes.len() >= 85 * all);
 }
 

@@ -165,7 +165,7 @@ impl Engine {
     /// For a row that a sensor has judged with more than its log shows. Only the history learns from it.
     pub fn assess_as(&self, verdict: Verdict, seen: &Observation<'_>) -> Assessment {
         let request = Request::of(seen, self.setting(seen), &self.snapshot.load().model.lexicon);
-        let request = verdict.client_stack.map_or(request, |stack| request.by(Some(stack), None));
+        let request = verdict.client_stack.map_or(request, |stack| request.by(Some(stack)));
         Assessment { verdict, entry: None, visit: None, position: None, request }
     }
 
@@ -295,7 +295,7 @@ impl Engine {
         }
         evidence::judge_name(verdict, seen, request);
         if let Some((server, past)) = history {
-            evidence::judge_history(verdict, seen, request, &server, &past);
+            evidence::judge_history(verdict, request, &server, &past);
         }
         verdict.allowed = verdict.allowed.take().or(excuse.filter(|_| verdict.level() >= Level::Suspicious));
     }

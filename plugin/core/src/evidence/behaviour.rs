@@ -148,13 +148,7 @@ pub fn judge_name(verdict: &mut Verdict, seen: &Observation<'_>, request: &Reque
 
 /// Adds the evidence of a beacon and of a new server. Rhythm alone proves nothing, since updaters
 /// keep perfect time: the server must also be rare and little known.
-pub fn judge_history(
-    verdict: &mut Verdict,
-    seen: &Observation<'_>,
-    request: &Request,
-    server: &Server,
-    past: &Past,
-) {
+pub fn judge_history(verdict: &mut Verdict, request: &Request, server: &Server, past: &Past) {
     if !server.is_watched() || past.clients >= MANY_CLIENTS || verdict.reasons.contains(&Reason::Beacon) {
         return;
     }
@@ -170,7 +164,7 @@ pub fn judge_history(
             past.is_new,
         ];
         let points = 5 * signs.into_iter().filter(|&sign| sign).count() as u8;
-        let pages = is_home_made && past.is_new && is_unlike_a_home_server(seen, request, server);
+        let pages = is_home_made && past.is_new && is_unlike_a_home_server(request, server);
         let of_certificate = verdict.score.unwrap_or_default();
         if of_certificate < MALICIOUS_FROM {
             let score = (BEACON_SCORE.max(of_certificate + 5) + points).min(MALICIOUS_FROM - 1);
@@ -197,12 +191,14 @@ fn is_polled_by_nature(request: &Request) -> bool {
 }
 
 /// Someone's own mail, file or peer-to-peer server can be home-made, new and polled as well. It has
-/// a name of its own or one under dynamic DNS, or a protocol other than the web's.
-fn is_unlike_a_home_server(seen: &Observation<'_>, request: &Request, server: &Server) -> bool {
-    let alpn = seen.handshake.client.as_ref().and_then(|hello| hello.alpn);
+/// a name of its own or one under dynamic DNS, or a client that names its protocol.
+fn is_unlike_a_home_server(request: &Request, server: &Server) -> bool {
+    let may_be_a_peer = request.has_alpn == Some(true)
+        && request.is_program != Some(false)
+        && request.stack != Some(ClientStack::Windows);
     (server.known_by == KnownBy::Address
         || request.name.is_some_and(|name| name.is_like_malware && !name.is_tenant))
-        && alpn.is_none_or(|[first, _]| first == b'h')
+        && !may_be_a_peer
         && !is_polled_by_nature(request)
 }
 

@@ -19,6 +19,7 @@ const PROXY_PORTS: [u16; 5] = [1080, 3128, 3129, 8080, 8118];
 pub struct Request {
     pub setting: Setting,
     pub stack: Option<ClientStack>,
+    pub(super) has_alpn: Option<bool>,
     /// The client is no browser. `None` where that cannot be told.
     pub is_program: Option<bool>,
     /// `None` unless a name on the Internet was asked for.
@@ -73,13 +74,13 @@ impl Request {
         };
         // A famous name in the hello does not cover for the one that the proxy was given.
         let name = hosts(seen).filter_map(describe).min_by_key(|name| name.is_well_known);
-        Self { setting, name, ..Self::default() }.by(stack, has_alpn)
+        Self { setting, name, has_alpn, ..Self::default() }.by(stack)
     }
 
     /// Every browser offers ALPN, so an unknown stack without it is none.
-    pub fn by(self, stack: Option<ClientStack>, has_alpn: Option<bool>) -> Self {
+    pub fn by(self, stack: Option<ClientStack>) -> Self {
         let is_program =
-            stack.map(|stack| !stack.may_be_a_browser()).or((has_alpn == Some(false)).then_some(true));
+            stack.map(|stack| !stack.may_be_a_browser()).or((self.has_alpn == Some(false)).then_some(true));
         Self { stack, is_program, ..self }
     }
 
