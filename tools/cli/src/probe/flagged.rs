@@ -2,7 +2,7 @@
 
 use super::prober::Task;
 use crate::output;
-use leafscore_core::{Hidden, HomeNet, Level, Route, Target, Verdict};
+use leafscore_core::{Basis, Hidden, HomeNet, Level, Route, Target, Verdict};
 use leafscore_input::Record;
 use leafscore_probe::guard;
 use std::{collections::HashSet, net::SocketAddr};
@@ -18,7 +18,8 @@ pub struct Flagged {
 }
 
 impl Flagged {
-    /// A probe can add nothing where a certificate was seen, now or earlier.
+    /// A probe can add nothing where a certificate was seen, now or earlier. A name alone is too
+    /// weak a reason to contact a server.
     pub fn task<'r>(
         &mut self,
         record: &'r Record<'_>,
@@ -26,6 +27,7 @@ impl Flagged {
         home: &HomeNet,
     ) -> Option<(SocketAddr, Task<'r>)> {
         let is_in_doubt = verdict.level() == Level::Suspicious
+            && verdict.basis != Some(Basis::Name)
             && verdict.certificate.is_none()
             && verdict.allowed.is_none();
         let hidden = verdict
