@@ -9,6 +9,7 @@ mod counters;
 mod engine;
 pub mod files;
 mod history;
+mod judge;
 mod keeper;
 pub mod lists;
 mod memory;
@@ -21,8 +22,9 @@ mod trust;
 
 pub use cache::Entry;
 pub use counters::{Counter, Counters};
-pub use engine::{Assessment, Engine, Judgement};
+pub use engine::Engine;
 pub use files::Problem;
+pub use judge::{Assessment, Judgement};
 pub use keeper::{Keeper, Notice};
 pub use leafscore_core::HomeNet;
 pub use settings::{SETTINGS, Settings};
