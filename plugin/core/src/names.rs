@@ -12,11 +12,11 @@ pub const POPULAR: u32 = 1;
 pub const HOST: u32 = 2;
 /// Anyone can pass messages through it, as through Telegram or Pastebin.
 pub const OPEN_SERVICE: u32 = 4;
-const MARKS: u32 = 7;
+/// A longer name under it is a host or an open service. Few are, so most names take one look-up.
+const ABOVE_A_MARK: u32 = 8;
+const MARKS: u32 = 15;
 /// Free slots at the filter's end, into which its last entries can shift.
 const OVERHANG: usize = 256;
-/// No host's tenants lie deeper under a registered domain.
-const MAX_DEPTH: usize = 4;
 /// The Public Suffix List has these to part cookies. Their owners choose the names under them.
 const WITHOUT_TENANTS: [&str; 8] = [
     "googleapis.com",
@@ -80,7 +80,13 @@ impl<'a> Names<'a> {
         marked: impl Iterator<Item = (&'b str, u32)>,
     ) -> Vec<u8> {
         let mut entries = std::collections::BTreeMap::<u32, u32>::new();
-        marked.for_each(|(domain, marks)| *entries.entry(filter_key(domain)).or_default() |= marks);
+        for (domain, marks) in marked {
+            *entries.entry(filter_key(domain)).or_default() |= marks;
+            let parents = domain.match_indices('.').map(|(dot, _)| &domain[dot + 1..]);
+            for parent in parents.filter(|parent| marks != POPULAR && parent.contains('.')) {
+                *entries.entry(filter_key(parent)).or_default() |= ABOVE_A_MARK;
+            }
+        }
         let (slots, mut filter) = (entries.len() * 9 / 8, Vec::new());
         for (key, marks) in entries {
             filter.resize(slot_of(key, slots).max(filter.len()) + 1, key | marks);
@@ -113,7 +119,10 @@ impl<'a> Names<'a> {
             domain.is_well_known |= self.marks(domain.parts().1) & POPULAR != 0;
         }
         let mut start = parts.subdomain.len() + 1;
-        for label in parts.subdomain.rsplit('.').take_while(|label| !label.is_empty()).take(MAX_DEPTH) {
+        for label in parts.subdomain.rsplit('.') {
+            if label.is_empty() || marks & (HOST | ABOVE_A_MARK) == 0 {
+                break;
+            }
             start -= label.len() + 1;
             let parent_marks = std::mem::replace(&mut marks, self.marks(&whole[start..]));
             if parent_marks & HOST != 0 && label != "www" {
