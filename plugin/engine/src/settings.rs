@@ -44,6 +44,7 @@ pub struct Settings {
     pub is_live: bool,
     /// The history also takes well-known and inside servers, for triage. No verdict changes.
     pub keeps_every_server: bool,
+    pub quick_check: Option<crate::signature::QuickCheck>,
 }
 
 impl Default for Settings {
@@ -63,6 +64,7 @@ impl Default for Settings {
             reload_seconds: 5.0,
             is_live: false,
             keeps_every_server: false,
+            quick_check: None,
         }
     }
 }

@@ -15,6 +15,10 @@ const MAX_INTERMEDIATES: usize = 3;
 /// A certificate with its encoding.
 pub type Link<'a> = (&'a [u8], Certificate<'a>);
 
+/// A quicker check of the usual signatures, given the signer's SubjectPublicKeyInfo and the signed bytes.
+/// The quick libraries are Apache-only, so Suricata's plugin cannot link one. `None` leaves it to us.
+pub type QuickCheck = fn(key: &[u8], signed: &[u8], certificate: &Certificate<'_>) -> Option<bool>;
+
 pub enum PublicKey {
     Rsa(rsa::PublicKey),
     P256(p256::ecdsa::VerifyingKey),

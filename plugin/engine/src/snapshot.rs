@@ -37,7 +37,7 @@ impl Snapshot {
             model,
             lists: Lists::load(settings, old.map(|old| &old.lists), loader),
             cache: Cache::new(settings.cache_size),
-            trust: old.map_or_else(|| Arc::new(Trust::new(settings.is_live)), |old| old.trust.clone()),
+            trust: old.map_or_else(|| Arc::new(Trust::new(settings)), |old| old.trust.clone()),
         }
     }
 

@@ -1,9 +1,9 @@
 //! Checks chains against Mozilla's roots, and never the same signature twice.
 
 use crate::{
-    Counter, Counters,
+    Counter, Counters, Settings,
     cache::Keys,
-    signature::{Link, PublicKey, path_to_root},
+    signature::{Link, PublicKey, QuickCheck, path_to_root},
 };
 use ahash::{AHashMap, AHashSet};
 use leafscore_core::{
@@ -98,11 +98,12 @@ pub struct Trust {
     signatures: sync::Cache<u128, Option<bool>, UnitWeighter, ahash::RandomState>,
     keys: Keys,
     budgets: Option<Budgets>,
+    quick_check: Option<QuickCheck>,
 }
 
 impl Trust {
-    /// Unless it `is_live`, it checks every signature.
-    pub fn new(is_live: bool) -> Self {
+    /// Unless it is live, it checks every signature.
+    pub fn new(settings: &Settings) -> Self {
         // Now, so that no packet thread waits for another to do it.
         LazyLock::force(&ROOTS);
         Self {
@@ -114,7 +115,8 @@ impl Trust {
                 Default::default(),
             ),
             keys: Keys::new(),
-            budgets: is_live.then(|| Budgets {
+            quick_check: settings.quick_check,
+            budgets: settings.is_live.then(|| Budgets {
                 for_alarms: Budget::new(2000, 100),
                 for_new: Budget::new(200, 20),
                 for_returning: Budget::new(200, 20),
@@ -184,7 +186,8 @@ impl Trust {
             budget.spend(time, units);
         }
         counters.add(Counter::SignaturesChecked, 1);
-        let answer = PublicKey::parse(key).and_then(|key| key.signed(link));
+        let quick = self.quick_check.and_then(|check| check(key, der::inside(link.0).next()?.raw, &link.1));
+        let answer = quick.or_else(|| PublicKey::parse(key)?.signed(link));
         pair.inspect(|&pair| _ = self.signatures.try_insert(pair, answer));
         Ok(answer)
     }

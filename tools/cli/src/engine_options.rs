@@ -2,7 +2,9 @@
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use leafscore_core::x509::{Certificate, Digest, KeyKind, der};
 use leafscore_engine::{Engine, SETTINGS, Settings};
+use ring::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
 
 /// Names and values, in the form that the sensors take too.
 pub struct EngineOptions(pub Vec<(&'static str, String)>);
@@ -23,11 +25,25 @@ impl EngineOptions {
 
 /// Unlike a sensor, a command does not carry on without a file that it was given.
 pub fn start(settings: Settings) -> Result<Engine> {
-    let (engine, problems) = Engine::new(settings);
+    let (engine, problems) = Engine::new(Settings { quick_check: Some(check_with_ring), ..settings });
     if !problems.is_empty() {
         bail!(problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
     }
     Ok(engine)
+}
+
+/// Offline every signature is checked, and ring is several times as fast as the engine's own code.
+fn check_with_ring(key: &[u8], signed: &[u8], certificate: &Certificate<'_>) -> Option<bool> {
+    let bits = der::inside(key).nth(1)?.content.get(1..)?;
+    let made_with = &certificate.signature_algorithm;
+    let algorithm: &dyn VerificationAlgorithm = match (made_with.kind, made_with.digest, bits.len()) {
+        (KeyKind::Rsa, Digest::Sha256, 270..=1038) => &signature::RSA_PKCS1_2048_8192_SHA256,
+        (KeyKind::Rsa, Digest::Sha384, 270..=1038) => &signature::RSA_PKCS1_2048_8192_SHA384,
+        (KeyKind::Ecdsa, Digest::Sha256, 65) => &signature::ECDSA_P256_SHA256_ASN1,
+        (KeyKind::Ecdsa, Digest::Sha384, 97) => &signature::ECDSA_P384_SHA384_ASN1,
+        _ => return None,
+    };
+    Some(UnparsedPublicKey::new(algorithm, bits).verify(signed, certificate.signature).is_ok())
 }
 
 impl Args for EngineOptions {
