@@ -148,7 +148,7 @@ fn zeeks_record_and_settings_follow_the_declarations() {
 fn the_investigation_runs_as_written() {
     let scratch = Scratch::default();
     scratch.write("examples/sample.pcap", include_bytes!("../../examples/sample.pcap"));
-    let blocks = include_str!("../../docs/analyst.md").split("```sh\n").skip(1);
+    let blocks = include_str!("../../docs/investigate.md").split("```sh\n").skip(1);
     let script: String = blocks.map(|block| block.split("```").next().unwrap()).collect();
     let script = format!("leafscore() {{ \"$0\" \"$@\"; }}\n{script}");
     let output = succeed(scratch.command("sh").args(["-ec", &script]).arg(built("leafscore")));
