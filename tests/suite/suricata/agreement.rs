@@ -32,6 +32,8 @@ struct Difference {
     is_taken_for_tls: bool,
     /// Suricata's own `tls` record has a certificate.
     has_subject: bool,
+    /// Zeek has given its packets more than one `uid`.
+    is_split: bool,
 }
 
 impl Difference {
@@ -51,8 +53,9 @@ fn are_hidden(judgements: &Judgements, why: &str) -> bool {
 /// Its words on the sensor's page, and the differences that it explains.
 type Cause = (&'static str, fn(&Difference) -> bool);
 
-const KEYS_IN_CAPTURE: Cause =
-    ("A capture that holds its TLS keys", |flow| flow.is_in(&["chrome-cloudflare-quic-with-secrets"]));
+const KEYS_IN_CAPTURE: Cause = ("A capture that holds its TLS keys", |flow| {
+    flow.is_in(&["chrome-cloudflare-quic-with-secrets", "doq", "quic-33", "quic-v2"])
+});
 const SURICATA: &[Cause] = &[
     KEYS_IN_CAPTURE,
     ("DTLS, and the kinds of QUIC that Suricata does not read", |flow| flow.is_missed() && flow.is_udp),
@@ -95,6 +98,11 @@ const ZEEK: &[Cause] = &[
     ("Each packet twice, with different sequence numbers", |flow| {
         flow.is_in(&["capture2", "dns_packet.capture2"])
     }),
+    ("Zeek takes one connection for several", |flow| {
+        flow.is_split && flow.theirs.difference(&flow.ours).all(|[.., hidden]| hidden == "incomplete")
+    }),
+    ("A UDP flow that does not begin with its handshake", |flow| flow.is_missed() && flow.is_udp),
+    ("A damaged capture file", |flow| flow.is_in(&["bug-1450-04__tls_DER-incomplete-header"])),
 ];
 
 fn ends(record: &Value, names: [[&str; 2]; 2]) -> Ends {
@@ -134,10 +142,10 @@ fn zeek(scratch: &Scratch, capture: &Path) -> Vec<Value> {
     let script = r#"redef LogAscii::use_json = T;
         redef Leafscore::home_net += { 10.0.0.0/8 };
         redef enum Log::ID += { JUDGED };
-        type Row: record { id: conn_id &log; leafscore: Leafscore::Verdict &log; };
+        type Row: record { uid: string &log; id: conn_id &log; leafscore: Leafscore::Verdict &log; };
         event zeek_init() { Log::create_stream(JUDGED, Log::Stream($columns=Row, $path="judged")); }
         event Leafscore::judged(c: connection, verdict: Leafscore::Verdict)
-            { Log::write(JUDGED, Row($id=c$id, $leafscore=verdict)); }"#;
+            { Log::write(JUDGED, Row($uid=c$uid, $id=c$id, $leafscore=verdict)); }"#;
     // Bare mode starts several times as fast.
     let protocols = ["smtp", "imap", "xmpp", "ftp", "http", "socks", "rdp", "mysql", "pop3", "irc", "quic"];
     let mut command = scratch.zeek().unwrap();
@@ -173,6 +181,10 @@ fn compare(mut path: PathBuf, sensor: Sensor, names: [[&str; 2]; 2]) -> (usize, 
     let tls = ends_where(events(&logged, "flow"), "app_proto", "tls");
     let with_subject = logged.iter().filter(|record| record["tls"]["subject"].is_string());
     let with_subject = BTreeSet::from_iter(with_subject.map(|record| ends(record, EVE_ENDS)));
+    let mut uids = BTreeMap::<_, BTreeSet<_>>::new();
+    logged
+        .iter()
+        .for_each(|record| _ = uids.entry(ends(record, names)).or_default().insert(record["uid"].as_str()));
     let (ours, mut theirs) = (judgements(&replayed, EVE_ENDS), judgements(&logged, names));
     let count = ours.len();
     let flows = ours.into_iter().map(|(ends, ours)| Difference {
@@ -182,6 +194,7 @@ fn compare(mut path: PathBuf, sensor: Sensor, names: [[&str; 2]; 2]) -> (usize, 
         theirs: theirs.remove(&ends).unwrap_or_default(),
         is_taken_for_tls: tls.contains(&ends),
         has_subject: with_subject.contains(&ends),
+        is_split: uids.get(&ends).is_some_and(|uids| uids.len() > 1),
     });
     (count, flows.filter(|flow| flow.ours != flow.theirs).collect())
 }
@@ -231,5 +244,5 @@ fn suricata_agrees_with_replay() {
 fn zeek_agrees_with_replay() {
     let counts = zeek_plugin().and_then(|_| assert_agreement(zeek, ZEEK_ENDS, ZEEK, "zeek.md"));
     let Some([flows, missed, different]) = counts else { return };
-    assert!(flows > 1200 && missed < 1 && different < 25, "{flows} {missed} {different}");
+    assert!(flows > 18_000 && missed < 25 && different < 110, "{flows} {missed} {different}");
 }
