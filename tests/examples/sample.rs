@@ -10,6 +10,8 @@ use leafscore_tests::{
 
 const INFECTED: u8 = 102;
 const HIDDEN_SERVER: &str = "203.0.113.99:8443";
+/// Made up. It has a public certificate behind TLS 1.3, so only its name and its pace give it away.
+const NAMED_BEACON: &str = "cdn.qz81-sync.top";
 
 fn main() -> std::io::Result<()> {
     let site = mint(
@@ -30,14 +32,21 @@ fn main() -> std::io::Result<()> {
     ];
     let beacon = [61, 59, 60, 62, 58, 60, 61, 59, 60, 60, 5]
         .map(|pause| (INFECTED, HIDDEN_SERVER, tls::resumed_13(&Hello::new(None)), pause));
+    // Go's hello: its TLS 1.3 suites come last, and it asks for certificate timestamps.
+    let mut of_go = Hello::new(Some(NAMED_BEACON)).with(18, &[]);
+    of_go.ciphers.extend([0x1301, 0x1302, 0x1303]);
+    let named_beacon = [295, 318, 281, 307, 290, 322, 286, 301, 313, 279, 308, 2]
+        .map(|pause| (INFECTED, "198.51.100.77:443", Server13::PUBLIC.answering(&of_go), pause));
     let flow = |number: usize, client: u8, server| {
         Flow::number(number).from(&format!("192.168.1.{client}:{}", 50_000 + number)).to(server)
     };
     let mut capture = Capture::default();
-    for (number, (client, server, turns, pause)) in connections.iter().chain(&beacon).enumerate() {
+    for (number, (client, server, turns, pause)) in
+        connections.iter().chain(&beacon).chain(&named_beacon).enumerate()
+    {
         capture.tcp(flow(number, *client, server), turns).wait(*pause);
     }
     let video = datagrams::quic(&Hello::new(Some("video.example.com")), b"sample-1", 1000);
-    capture.add(&flow(20, 103, "198.51.100.30:443").udp(&video));
+    capture.add(&flow(32, 103, "198.51.100.30:443").udp(&video));
     std::fs::write(root().join("examples/sample.pcap"), capture.bytes)
 }

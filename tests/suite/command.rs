@@ -27,10 +27,14 @@ fn the_sample_shows_each_verdict() {
     let output = succeed(Scratch::default().leafscore(&["replay"]).arg(root().join("examples/sample.pcap")));
     let records = json_lines(&output.stdout);
     let verdicts = column(&records, "verdict");
-    assert_eq!(verdicts[..5], ["benign", "benign", "benign", "malicious", "malicious"]);
-    assert_eq!(verdicts[6..10], ["unscored", "malicious", "suspicious", "suspicious"]);
-    assert_eq!(column(&records, "basis")[7..10], ["remembered", "handshake", "remembered"]);
-    assert!(text(&output.stderr).contains("21 connections: "));
+    let of_certificates = [&["benign"; 3][..], &["malicious"; 3], &["unscored", "malicious"]].concat();
+    assert_eq!(verdicts, [&of_certificates[..], &["suspicious"; 24], &["unscored"]].concat());
+    let basis = column(&records, "basis");
+    assert_eq!([&basis[19], &basis[20], &basis[31]], ["history", "name", "history"]);
+    assert_eq!(basis[7..10], ["remembered", "handshake", "remembered"]);
+    assert!(
+        text(&output.stderr).contains("33 connections: 4 malicious, 24 suspicious, 3 benign, 2 unscored")
+    );
     for record in records {
         assert_eq!(record["leafscore"]["score"].as_u64() >= Some(50), record["src_ip"] == "192.168.1.102");
     }
