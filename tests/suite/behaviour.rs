@@ -175,6 +175,7 @@ fn retries_neighbours_and_disorder_do_not_hide_the_pace() {
     assert_eq!(pace(&mut each(&[120, 0, 60], 180)), Some(60));
     assert_eq!(pace(&mut each(&[0], 60).chain(each(&[9000], 1800))), Some(1800));
     assert_eq!(pace(&mut each(&[0], 1800).chain(each(&[30_000], 20))), Some(20));
+    assert_eq!(pace(&mut each(&[0, 3, 9], 600).map(|time| -time)), Some(600));
     assert_eq!(pace(&mut each(&[0], DAY)), Some(86_400));
     assert_eq!(pace(&mut (0..200).map(|visit| 5 * visit)), Some(5));
     // A download in many connections, and a few minutes of polling.

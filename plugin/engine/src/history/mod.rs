@@ -162,8 +162,8 @@ impl History {
 
     fn past(&self, server: &Server, visit: Visit) -> Past {
         let knows_since = self.started.load(Relaxed).max(self.forgotten_until.load(Relaxed));
-        let age = visit.time.saturating_sub(server.first_seen);
         let own = server.clients.iter().find(|visits| visits.client == visit.client);
+        let age = own.map_or(0, |own| own.last).max(visit.time).saturating_sub(server.first_seen);
         Past {
             first_seen: server.first_seen.into(),
             clients: server.clients_at(visit.time),

@@ -63,38 +63,31 @@ impl Visits {
 
     /// Returns whether this was a visit of its own.
     pub fn add(&mut self, time: u32, is_doubted: bool) -> bool {
+        let gap_at = |place: usize| self.gaps.get(place).map_or(0, |gap| gap.seconds());
         // The gap into which it falls, from the newest on. Few rows are out of order.
         let (mut place, mut before, mut after) = (0, self.last, None);
-        while time < before {
-            match self.gaps.get(place).map(|gap| gap.seconds()) {
-                Some(0) if before - time > 1 => return self.start_earlier(place, before - time),
-                Some(gap @ 1..) => {
-                    (place, before, after) = (place + 1, before.saturating_sub(gap), Some(before))
-                }
-                // Before all that is kept. If by far, the clock was wrong, and this is the present.
-                _ => {
-                    return (self.last - time > DAY as u32)
-                        .then(|| *self = Self::new(self.client, time))
-                        .is_some();
-                }
-            }
+        while time < before && gap_at(place) > 0 {
+            (place, before, after) = (place + 1, before.saturating_sub(gap_at(place)), Some(before));
         }
-        let retry = (self.gaps.get(place).map_or(0, |gap| gap.seconds()) / 5).clamp(1, MAX_RETRY_SECONDS);
-        if time - before <= retry || after.is_some_and(|after| after - time <= retry) || place == MAX_GAPS {
+        let is_oldest = time < before;
+        let neighbour = gap_at(if is_oldest { place.saturating_sub(1) } else { place });
+        let retry = (neighbour / 5).clamp(1, MAX_RETRY_SECONDS);
+        if time.abs_diff(before) <= retry || after.is_some_and(|after| after - time <= retry) {
             return false;
         }
+        if place == MAX_GAPS {
+            // It is too old to be kept. If by far, the clock was wrong, and this is the present.
+            return (self.last - time > DAY as u32).then(|| *self = Self::new(self.client, time)).is_some();
+        }
         self.gaps[place..].rotate_right(1);
-        self.gaps[place] = Span::new(time - before);
+        self.gaps[place] = Span::new(time.abs_diff(before));
         match after {
+            // A SIEM's export has the newest row first.
+            _ if is_oldest => {}
             Some(after) => self.gaps[place - 1] = Span::new(after - time),
             None => self.last = time,
         }
         self.find_rhythm(is_doubted);
-        true
-    }
-
-    fn start_earlier(&mut self, place: usize, gap: u32) -> bool {
-        self.gaps[place] = Span::new(gap);
         true
     }
 
