@@ -87,13 +87,16 @@ impl Visits {
             Some(after) => self.gaps[place - 1] = Span::new(after - time),
             None => self.last = time,
         }
-        self.find_rhythm(is_doubted);
+        self.find_rhythm(is_doubted, is_oldest);
         true
     }
 
-    fn find_rhythm(&mut self, is_doubted: bool) {
-        let gaps = self.gaps.map(Span::seconds);
-        let Some(found) = Rhythm::find(&gaps[..self.count() - 1], is_doubted) else { return };
+    fn find_rhythm(&mut self, is_doubted: bool, from_oldest: bool) {
+        let gaps = &mut self.gaps.map(Span::seconds)[..self.count() - 1];
+        if from_oldest {
+            gaps.reverse();
+        }
+        let Some(found) = Rhythm::find(gaps, is_doubted) else { return };
         // Only so can a fast rhythm last longer than the gaps that are kept.
         let since_last = Some(self.last - self.kept_until).filter(|_| self.holds_rhythm());
         let continued = since_last.map_or(0, |seconds| self.lasted + seconds.min(found.lasted));
