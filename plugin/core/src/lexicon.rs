@@ -169,18 +169,18 @@ impl Lexicon {
 
     /// Higher is more like phishing.
     pub fn host_score(&self, host: &Host<'_>) -> i64 {
-        linear_score(|place| self.tables.host_weights[place], |visit| host_grams(host, visit))
+        linear_score(|place| self.tables.host_weights[place], |visit| host_grams(host, visit)) as i64
     }
 }
 
 /// The weights of the places that `grams` visits, summed so that a long name gains nothing.
-pub(crate) fn linear_score(weight: impl Fn(usize) -> i8, grams: impl FnOnce(&mut dyn FnMut(u16))) -> i64 {
+pub(crate) fn linear_score(weight: impl Fn(usize) -> i8, grams: impl FnOnce(&mut dyn FnMut(u16))) -> f64 {
     let (mut sum, mut count) = (0i32, 0u32);
     grams(&mut |gram| {
         sum += i32::from(weight(gram.into()));
         count += 1;
     });
-    (f64::from(sum) / f64::from(count.max(1)).sqrt()) as i64
+    f64::from(sum) / f64::from(count.max(1)).sqrt()
 }
 
 /// Runs of four or more ASCII letters. Shorter ones are mostly abbreviations.

@@ -137,7 +137,7 @@ impl<'a> Names<'a> {
 
     /// Higher is more like malware's.
     pub fn score(&self, domain: &Domain<'_>) -> i64 {
-        linear_score(|place| self.weights[place] as i8, |visit| domain.grams(visit))
+        (linear_score(|place| self.weights[place] as i8, |visit| domain.grams(visit)) * 16.0) as i64
     }
 
     /// A well-known domain is unlike malware's, whatever it looks like.
