@@ -9,10 +9,13 @@ use leafscore_core::{
 use leafscore_engine::{Counter, SETTINGS};
 use leafscore_tests::programs::{Scratch, built, root, succeed, text};
 use serde_json::{Map, json};
-use std::fs;
+use std::{fs, sync::Mutex};
 
 #[track_caller]
 fn keep_current(path: &str, rewrite: impl FnOnce(&str) -> String) {
+    // Several tests rewrite parts of one page.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let old = fs::read_to_string(root().join(path)).unwrap_or_default();
     let new = rewrite(&old);
     if std::env::var_os("UPDATE").is_some() {
@@ -36,7 +39,7 @@ fn table(header: &str, rows: impl IntoIterator<Item = String>) -> String {
 
 #[test]
 fn fields_reasons_settings_and_counters_are_documented() {
-    keep_current("docs/fields.md", |page| {
+    keep_current("docs/reference.md", |page| {
         let fields = FIELDS.iter().map(|field| match field.kind {
             ValueKind::OneOf(codes) => {
                 format!("`{}` | {} One of `{}`.", field.name, field.meaning, codes.join("`, `"))
@@ -53,27 +56,21 @@ fn fields_reasons_settings_and_counters_are_documented() {
             ),
         )
     });
-    keep_current("docs/settings.md", |page| {
-        let page = fill(
-            page,
-            "settings",
-            &table("Setting | Meaning", SETTINGS.map(|(name, meaning)| format!("`{name}` | {meaning}"))),
-        );
-        fill(
-            &page,
-            "counters",
-            &table(
-                "Counter | Meaning",
-                Counter::ALL.iter().map(|counter| format!("`{}` | {}", counter.name(), counter.meaning())),
-            ),
-        )
+    keep_current("docs/reference.md", |page| {
+        let counters =
+            Counter::ALL.iter().map(|counter| format!("`{}` | {}", counter.name(), counter.meaning()));
+        fill(page, "counters", &table("Counter | Meaning", counters))
+    });
+    keep_current("docs/tuning.md", |page| {
+        let settings = SETTINGS.map(|(name, meaning)| format!("`{name}` | {meaning}"));
+        fill(page, "settings", &table("Setting | Meaning", settings))
     });
 }
 
 #[test]
 fn features_are_documented() {
     let model = leafscore_core::Model::from_bytes(leafscore_engine::EMBEDDED_MODEL).unwrap();
-    keep_current("docs/features.md", |page| {
+    keep_current("docs/reference.md", |page| {
         [("imda", Origin::Imda), ("fidelis", Origin::Fidelis), ("ours", Origin::Leafscore)].iter().fold(
             page.into(),
             |page: String, (name, origin)| {
@@ -165,15 +162,25 @@ fn the_evaluation_is_of_the_embedded_models() {
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
+fn every_link_leads_to_a_file_and_a_heading() {
     let pages = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let others = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|name| root().join(name));
     for page in pages.filter(|path| path.extension().is_some_and(|ending| ending == "md")).chain(others) {
         for link in fs::read_to_string(&page).unwrap().split("](").skip(1) {
-            let target = link.split([')', '#']).next().unwrap();
+            let link = link.split(')').next().unwrap();
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let as_anchor = |line: &str| {
+                let title = line.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+                title.replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), "")
+            };
+            let has_heading = || {
+                let text = fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && as_anchor(line) == anchor)
+            };
             assert!(
-                target.starts_with("https:") || page.parent().unwrap().join(target).exists(),
-                "{page:?}: {target}"
+                link.starts_with("https:") || target.exists() && (anchor.is_empty() || has_heading()),
+                "{page:?}: {link}"
             );
         }
     }
@@ -181,7 +188,7 @@ fn every_link_leads_to_a_file() {
 
 #[test]
 fn the_examples_are_the_real_ones() {
-    keep_current("docs/c-library.md", |page| {
+    keep_current("docs/development.md", |page| {
         fill(page, "example", &format!("```c\n{}```\n", include_str!("../../ffi/examples/score.c")))
     });
     let flagged = |by: &str| {

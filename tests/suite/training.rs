@@ -51,7 +51,7 @@ fn the_committed_models_are_what_training_gives() {
     for (options, committed) in [(&[][..], EMBEDDED_MODEL), (&["--fields"], FIELDS_MODEL)] {
         let mut train = scratch.leafscore(&["train", "--output", "model"]);
         succeed(train.args(options).args([&corpus.0, &corpus.1]).env("RAYON_NUM_THREADS", "3"));
-        assert!(scratch.read("model") == committed, "retrain, as docs/training.md says");
+        assert!(scratch.read("model") == committed, "retrain, as docs/development.md says");
     }
 }
 

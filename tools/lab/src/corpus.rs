@@ -1,4 +1,4 @@
-//! Labelled certificates and host names. `docs/training.md` describes the files.
+//! Labelled certificates and host names. `docs/development.md` describes the files.
 
 use crate::Error;
 use base64::{Engine, prelude::BASE64_STANDARD};

@@ -1,4 +1,4 @@
-//! The little language in which shapes are written. `docs/training.md` describes it.
+//! The little language in which shapes are written. `docs/development.md` describes it.
 
 use crate::Rng;
 use rand::{RngExt, seq::IndexedRandom};
