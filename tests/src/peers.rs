@@ -102,7 +102,7 @@ pub fn beside_scikit_learn(stride: usize, compile: bool) -> Forests {
     let corpus = Corpus::load(&[]).expect("an empty corpus loads");
     let trainer = Trainer::new(&corpus, SHAPES.clone(), 1);
     let matrix = trainer.matrix().expect("the shapes give a matrix");
-    let places: Vec<usize> = trainer.features.c2_places();
+    let places: Vec<usize> = trainer.features.c2_places(|_| true);
     let part = |is_test: bool| -> (Vec<&Row>, Vec<bool>) {
         let rows = matrix.iter().step_by(stride).enumerate().filter(|(at, _)| (at % 5 == 0) == is_test);
         rows.filter_map(|(_, target)| Some((&target.row, target.suspect?))).unzip()

@@ -173,10 +173,10 @@ fn certificates_on_no_server_are_listed() {
 #[test]
 fn an_evaluation_draws_no_curve_for_a_kind_without_rows() {
     let mut table = Table::new("By kind", "", "Certificates", &["Score ≥ 50"]);
-    table.add("C2", ["75% (70 to 80)".into()]);
+    table.add("C2", ["75% (70 to 80)"]);
     table.curves = vec![("C2", vec![1.0; 101]), ("Phishing", vec![0.0; 101])];
     let scratch = Scratch::default();
-    scratch.write("page.html", leafscore_cases::report::page(&leafscore_lab::methods::blocks(&[table])));
+    scratch.write("page.html", leafscore_cases::report::page(&table.blocks()));
     let seen = browse(&scratch, &[]);
     let words = seen["text"].as_str().unwrap();
     assert!(

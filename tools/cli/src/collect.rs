@@ -44,14 +44,9 @@ pub struct Options {
     source: Source,
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("stopped before the end of the input; the same command completes it")]
 struct Stopped;
-
-impl std::fmt::Display for Stopped {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str("stopped before the end of the input; the same command completes it")
-    }
-}
 
 pub fn run(options: Options) -> Result<ExitCode> {
     let (files, name) = (&options.source.files, options.database.display().to_string());

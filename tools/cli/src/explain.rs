@@ -16,9 +16,11 @@ use leafscore_core::{
     evidence::{MANY_CLIENTS, Name},
     json::safe_json,
 };
-use leafscore_input::{capture::SECOND, verdicts::standing};
+use leafscore_input::{
+    capture::SECOND,
+    verdicts::{grounds, standing},
+};
 use leafscore_lab::methods::{
-    Error,
     explain::{Explanation, Weight, picture},
     hunt::Method,
 };
@@ -62,8 +64,7 @@ pub fn run(mut options: Options) -> Result<ExitCode> {
     }
     let (reading, case, inventory) = triage::read(&options.source, false, true)?;
     let is_hash = |word: &mut String| {
-        !case.servers.iter().any(|server| server.answers_to(word))
-            && !matches!(inventory.find(Some(word)), Err(Error::NoSuchCertificate(_)))
+        !case.servers.iter().any(|server| server.answers_to(word)) && !inventory.fitting(word).is_empty()
     };
     options.certificate = options.certificate.or(options.server.take_if(is_hash));
     let (servers, place): (Vec<&Server>, _) = match &options.server {
@@ -129,13 +130,7 @@ fn line(out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
 fn findings(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> {
     let score = verdict.score.map(|score| format!("{score} ")).unwrap_or_default();
     line(out, "Score", &format!("{score}{}  {}", verdict.level().code(), triage::why(verdict, &[])))?;
-    let reasons = verdict.reasons.iter().filter(|_| verdict.findings.is_empty()).map(|reason| reason.words());
-    verdict
-        .findings
-        .iter()
-        .map(String::as_str)
-        .chain(reasons)
-        .try_for_each(|finding| line(out, "", &format!("- {finding}")))
+    grounds(verdict).try_for_each(|finding| line(out, "", &format!("- {finding}")))
 }
 
 fn contacts(out: &mut impl Write, server: &Server) -> io::Result<()> {
@@ -186,17 +181,12 @@ fn history(Facts { first_seen, clients, is_new, .. }: &Facts) -> Option<String> 
         MANY_CLIENTS.. => format!("{clients} clients or more"),
         _ => format!("{clients} clients"),
     };
-    Some(format!(
-        "first seen {first_seen} UTC, used by {clients}{}",
-        if *is_new { "; new to the site" } else { "" }
-    ))
+    let new = if *is_new { "; new to the site" } else { "" };
+    Some(format!("first seen {first_seen} UTC, used by {clients}{new}"))
 }
 
-fn models(
-    out: &mut impl Write,
-    Explanation { forest, lime, walk }: &Explanation,
-    is_of_oddness: bool,
-) -> io::Result<()> {
+fn models(out: &mut impl Write, explained: &Explanation, is_of_oddness: bool) -> io::Result<()> {
+    let Explanation { forest, lime, walk } = explained;
     writeln!(
         out,
         "\nThe {} forest votes {:.1}%. It starts from {:.1}%, and the features add:",
@@ -219,12 +209,6 @@ fn weights(out: &mut impl Write, weights: &[Weight], decimals: usize) -> io::Res
         let value = value.map_or("unknown".into(), |value| value.to_string());
         writeln!(out, "{weight:+7.decimals$}  {:32}  {meaning}", format!("{feature} = {value}"))?;
     }
-    match rest.len() {
-        0 => Ok(()),
-        count => writeln!(
-            out,
-            "{:+7.decimals$}  {count} others",
-            rest.iter().map(|other| other.weight).sum::<f64>()
-        ),
-    }
+    let sum: f64 = rest.iter().map(|other| other.weight).sum();
+    if rest.is_empty() { Ok(()) } else { writeln!(out, "{sum:+7.decimals$}  {} others", rest.len()) }
 }

@@ -67,7 +67,7 @@ pub fn hunt(options: HuntOptions) -> Result<ExitCode> {
     let (mut reading, mut census) = (source::reading(&options.source.engine)?, Census::new()?);
     reading.reader.joins_few = true;
     let take: &mut Take<'_> = &mut |scorer, seen| match seen {
-        Seen::Record(record, judgement) => Ok(census.add(scorer, record, &judgement.verdict)?),
+        Seen::Record(record, judgement) => census.add(scorer, record, &judgement.verdict),
         _ => Ok(()),
     };
     reading.files(&options.source.files, take, None)?;

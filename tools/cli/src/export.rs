@@ -5,6 +5,7 @@ use crate::output::{
     rows::{self, Field},
 };
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use leafscore_cases::{
     export::{self, Indicators, Value},
     time,
@@ -12,10 +13,7 @@ use leafscore_cases::{
 };
 use leafscore_core::json::safe_json;
 use serde_json::json;
-use std::{
-    collections::HashSet,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -49,8 +47,7 @@ pub fn print(format: Format, all: &[Indicators<'_>]) -> Result<()> {
     };
     io::stdout().write_all(text.as_bytes())?;
 
-    let mut said = HashSet::new();
-    for withheld in all.iter().flat_map(|one| &one.withheld).filter(|withheld| said.insert(*withheld)) {
+    for withheld in all.iter().flat_map(|one| &one.withheld).unique() {
         output::message(&format!("left out {withheld}"));
     }
     let kinds = ["address", "name", "sha1", "sha256"]

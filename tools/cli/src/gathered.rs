@@ -16,7 +16,7 @@ impl Gathered {
         Self { triage: Triage::new(is_detailed), inventory: keeps_certificates.then(Inventory::default) }
     }
 
-    pub fn take(&mut self, scorer: &Scorer, seen: Seen<'_>) {
+    pub fn take(&mut self, scorer: &Scorer, seen: Seen<'_>) -> anyhow::Result<()> {
         match seen {
             Seen::Record(record, judgement) => {
                 self.triage.add(scorer, record, judgement);
@@ -25,6 +25,7 @@ impl Gathered {
             Seen::Ended(flow, volume) => self.triage.end(flow, volume),
             _ => {}
         }
+        Ok(())
     }
 
     pub fn finish(self, reading: &Reading) -> (Case, Inventory) {

@@ -6,7 +6,8 @@ use crate::{
     score::Records,
 };
 use anyhow::Result;
-use leafscore_core::Hidden;
+use itertools::Itertools;
+use leafscore_core::{Hidden, Level};
 use leafscore_engine::Counter;
 use leafscore_input::Reading;
 use std::{path::PathBuf, process::ExitCode};
@@ -53,7 +54,7 @@ pub fn run(Options { files, threads, keylog, packets }: Options) -> Result<ExitC
         reading.files(&files, take, print)?;
         packets.summarize(reading);
         let losses =
-            Some(reading.tracker().tally()).filter(|tally| tally.has_losses()).map(ToString::to_string);
+            Some(&reading.tracker().tally).filter(|tally| tally.has_losses()).map(ToString::to_string);
         reading.account.problems.extend(losses);
         Ok(reading.scorer.engine().save()?)
     })
@@ -65,27 +66,21 @@ impl Packets {
         let count = |counter| engine.counters.get(counter);
         let is_empty = count(Counter::Connections) == 0;
         // No records from packets that could not be read must not pass for a clean capture.
-        if self.quiet && !(is_empty && tracker.tally().has_losses()) {
+        if self.quiet && !(is_empty && tracker.tally.has_losses()) {
             return;
         }
         let list = |parts: &mut dyn Iterator<Item = (u64, &str)>| {
-            parts
-                .filter(|part| part.0 > 0)
-                .map(|(number, what)| format!("{number} {what}"))
-                .collect::<Vec<_>>()
-                .join(", ")
+            parts.filter(|part| part.0 > 0).map(|(number, what)| format!("{number} {what}")).join(", ")
         };
-        let mut summary = format!(
-            "{} connections: {} malicious, {} suspicious, {} benign, {} unscored",
-            count(Counter::Connections),
-            count(Counter::Malicious),
-            count(Counter::Suspicious),
-            count(Counter::Benign),
-            count(Counter::Unscored),
-        );
-        if is_empty {
-            summary = "0 connections: no packet held a TLS, DTLS or QUIC hello that could be read".into();
-        }
+        let levels = [Counter::Malicious, Counter::Suspicious, Counter::Benign, Counter::Unscored].map(count);
+        let levels = levels
+            .iter()
+            .zip(Level::CODES.iter().rev())
+            .map(|(count, level)| format!("{count} {level}"))
+            .join(", ");
+        let found =
+            if is_empty { "no packet held a TLS, DTLS or QUIC hello that could be read" } else { &levels };
+        let mut summary = format!("{} connections: {found}", count(Counter::Connections));
         let hidden = list(&mut Hidden::ALL.iter().map(|&why| (count(why.into()), why.code())));
         let others = [
             (count(Counter::Remembered), "remembered"),
@@ -95,7 +90,7 @@ impl Packets {
         for (label, part) in [("; hidden: ", hidden), ("; ", list(&mut others.into_iter()))] {
             summary.extend([label, &part].into_iter().filter(|_| !part.is_empty()));
         }
-        output::message(&tracker.tally().to_string());
+        output::message(&tracker.tally.to_string());
         output::message(&summary);
     }
 }

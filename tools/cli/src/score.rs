@@ -73,10 +73,8 @@ impl Records {
             turn.wait();
             printer.write(&text, matches!(events, [.., Event::Idle])).or_else(unless_harmless)
         };
-        let take: &mut Take<'_> = &mut |scorer, seen| {
-            gathered.iter_mut().for_each(|gathered| gathered.take(scorer, seen));
-            Ok(())
-        };
+        let take: &mut Take<'_> =
+            &mut |scorer, seen| gathered.as_mut().map_or(Ok(()), |all| all.take(scorer, seen));
         read(reading, take, Some(print))?;
         printer.write(&[], true).or_else(unless_harmless)?;
         if let Some((case, inventory)) = gathered.map(|gathered| gathered.finish(reading)) {

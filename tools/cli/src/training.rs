@@ -4,6 +4,7 @@ use crate::output;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use indicatif::ProgressBar;
+use itertools::Itertools;
 use leafscore_cases::report;
 use leafscore_core::{Model, model::StoredModel};
 use leafscore_engine::{EMBEDDED_MODEL, FIELDS_MODEL, files};
@@ -11,7 +12,7 @@ use leafscore_lab::{
     FeatureSets, Trainer,
     corpus::{Corpus, Kind},
     evaluate::{self, Evaluation, SECTIONS, Table},
-    methods::{self, compare, embedding::Embedder},
+    methods::{compare, embedding::Embedder},
     names::NameLists,
     shapes::Shapes,
 };
@@ -59,7 +60,7 @@ impl Data {
         self.shapes.iter().try_for_each(|path| shapes.add(path))?;
         let corpus = Corpus::load(&self.corpus)?;
         let count = |kind| corpus.examples.iter().filter(|example| example.kind == kind).count();
-        let kinds = Kind::ALL.map(|kind| format!("{}: {}", kind.title(), count(kind))).join("; ");
+        let kinds = Kind::TITLED.map(|(kind, title)| format!("{title}: {}", count(kind))).join("; ");
         output::message(&format!(
             "{kinds}; host names: {}; without a label or a chain: {}",
             corpus.names.len(),
@@ -83,10 +84,10 @@ pub fn train(options: TrainOptions) -> Result<ExitCode> {
     let (corpus, shapes) = options.data.load()?;
     match &options.data.names {
         Some(folder) => files::write(&options.output, &NameLists::load(folder, &corpus)?.train())?,
-        None => save(
-            &working("training", || options.data.trainer(&corpus, shapes).train())?.stored,
-            &options.output,
-        )?,
+        None => {
+            let fitted = working("training", || options.data.trainer(&corpus, shapes).train())?;
+            save(&fitted.stored, &options.output)?
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -95,12 +96,8 @@ pub fn save(stored: &StoredModel, path: &Path) -> Result<()> {
     let bytes = stored.to_bytes();
     stored.clone().load()?;
     files::write(path, &bytes)?;
-    output::message(&format!(
-        "wrote {} to {}, {} KiB",
-        stored.id,
-        path.display(),
-        bytes.len().div_ceil(1024)
-    ));
+    let size = bytes.len().div_ceil(1024);
+    output::message(&format!("wrote {} to {}, {size} KiB", stored.id, path.display()));
     Ok(())
 }
 
@@ -151,7 +148,7 @@ pub fn evaluate(options: EvaluateOptions) -> Result<ExitCode> {
         })?)?;
     } else {
         let evaluation = working("training", || Evaluation::new(options.data.trainer(&corpus, shapes)))?;
-        let id = evaluation.model().id;
+        let id = evaluation.model.id;
         writeln!(
             io::stdout(),
             "# Evaluation\n\nWritten by `leafscore evaluate` for the model `{id}`. Ranges are 95% Wilson intervals."
@@ -162,7 +159,7 @@ pub fn evaluate(options: EvaluateOptions) -> Result<ExitCode> {
             working(section, || evaluation.section(section))?.into_iter().try_for_each(&mut show)?;
         }
     }
-    options.report.write(|| Ok(report::page(&methods::blocks(&tables))))?;
+    options.report.write(|| Ok(report::page(&tables.iter().flat_map(Table::blocks).collect_vec())))?;
     Ok(ExitCode::SUCCESS)
 }
 

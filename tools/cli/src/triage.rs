@@ -10,13 +10,14 @@ use crate::{
     source::{self, Source},
 };
 use anyhow::Result;
+use itertools::Itertools;
 use leafscore_cases::{
     time,
-    triage::{Case, Client, Server, Sign, Span},
+    triage::{Case, Client, Server, Sign},
 };
 use leafscore_core::{Basis, Level, Verdict};
 use leafscore_engine::Settings;
-use leafscore_input::{Databases, Reading, Take, verdicts::standing};
+use leafscore_input::{Databases, Reading, verdicts::standing};
 use leafscore_lab::methods::Inventory;
 use serde_json::{Value, json};
 use std::{
@@ -78,8 +79,7 @@ pub struct Options {
 impl Options {
     /// A suspicion becomes a certainty in a blocklist, so it takes the user's word.
     fn exports(&self, server: &Server) -> bool {
-        let is_bad =
-            server.is_flagged() && (self.min_score.is_some() || server.verdict.level() == Level::Malicious);
+        let is_bad = server.is_malicious() || server.is_flagged() && self.min_score.is_some();
         self.takes(server) && (is_bad || !self.server.is_empty())
     }
 
@@ -93,20 +93,12 @@ impl Options {
 }
 
 /// The choices are those of [`Gathered::new`].
-pub fn read(
-    source: &Source,
-    is_detailed: bool,
-    keeps_certificates: bool,
-) -> Result<(Reading, Case, Inventory)> {
+pub fn read(source: &Source, is_detailed: bool, keeps_all: bool) -> Result<(Reading, Case, Inventory)> {
     let mut reading =
         source::reading_with(Settings { keeps_every_server: true, ..source::for_logs(&source.engine)? })?;
     reading.reader.databases = Databases::Connections;
-    let mut gathered = Gathered::new(&mut reading, is_detailed, keeps_certificates);
-    let take: &mut Take<'_> = &mut |scorer, seen| {
-        gathered.take(scorer, seen);
-        Ok(())
-    };
-    reading.files(&source.files, take, None)?;
+    let mut gathered = Gathered::new(&mut reading, is_detailed, keeps_all);
+    reading.files(&source.files, &mut |scorer, seen| gathered.take(scorer, seen), None)?;
     let (case, inventory) = gathered.finish(&reading);
     Ok((reading, case, inventory))
 }
@@ -205,9 +197,8 @@ fn name(format: Format, server: &Server) -> Value {
 
 /// What the verdict rests on, then the signs that ranked the row.
 pub fn why(verdict: &Verdict, signs: &[Sign]) -> String {
-    let reasons = verdict.reasons.iter().take(2).map(|reason| reason.code()).collect::<Vec<_>>().join(", ");
-    let raising =
-        signs.iter().filter(|sign| sign.raises()).map(Sign::to_string).collect::<Vec<_>>().join(", ");
+    let reasons = verdict.reasons.iter().take(2).map(|reason| reason.code()).join(", ");
+    let raising = signs.iter().filter(|sign| sign.raises()).join(", ");
     let parts = [
         verdict.allowed.as_ref().map(|entry| format!("allowed: {entry}")),
         verdict
@@ -218,23 +209,18 @@ pub fn why(verdict: &Verdict, signs: &[Sign]) -> String {
         Some(verdict.family.map_or(reasons, |family| family.to_string())),
         Some(raising),
     ];
-    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).join("; ")
 }
 
 fn summarize(case: &Case, options: &Options) {
-    let count = |word| case.servers.iter().filter(|server| standing(&server.verdict) == word).count();
-    let levels = Level::CODES.iter().rev().map(|&word| format!("{} {word}", count(word))).collect::<Vec<_>>();
-    let Span { connections, .. } = case.servers.iter().map(Server::span).sum();
-    let allowed = match count("allowed") {
+    let levels = Level::CODES.iter().rev().map(|&word| format!("{} {word}", case.count(word))).join(", ");
+    let (connections, servers) = (case.connections(), case.servers.len());
+    let allowed = match case.count("allowed") {
         0 => String::new(),
         servers if options.allowed => format!(", {servers} allowed"),
         servers => format!(", {servers} allowed (--allowed prints them)"),
     };
-    output::message(&format!(
-        "{connections} connections to {} servers: {}{allowed}",
-        case.servers.len(),
-        levels.join(", ")
-    ));
+    output::message(&format!("{connections} connections to {servers} servers: {levels}{allowed}"));
     let loose = case.loose.iter().filter(|row| row.is_flagged()).count();
     if loose > 0 && !case.servers.is_empty() {
         output::message(&format!(

@@ -2,9 +2,10 @@
 
 use crate::{
     event::{Event, Sink},
-    problem::{MAX_LINE, Problem, ReadError},
+    problem::{MAX_LINE, Problem},
     record::{Evidence, Record},
 };
+use anyhow::{Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use bstr::ByteSlice;
 use leafscore_core::{
@@ -36,7 +37,7 @@ impl<'c> Chains<'c> {
     }
 
     /// Returns whether the element is a certificate or PKCS #7.
-    fn add_element(&mut self, line: u64, element: Element<'_>) -> Result<bool, ReadError> {
+    fn add_element(&mut self, line: u64, element: Element<'_>) -> Result<bool> {
         if let Some(certificates) = signed_data(element) {
             self.end()?;
             leaves_first(certificates).into_iter().try_for_each(|der| self.add(line, der))?;
@@ -50,7 +51,7 @@ impl<'c> Chains<'c> {
         Ok(true)
     }
 
-    fn add(&mut self, line: u64, der: &[u8]) -> Result<(), ReadError> {
+    fn add(&mut self, line: u64, der: &[u8]) -> Result<()> {
         let last = self.chain.iter().last().and_then(issuer);
         if last.is_none() || last != raw_subject(der) || self.chain.len() == Chain::MAX_LENGTH {
             self.end()?;
@@ -62,7 +63,7 @@ impl<'c> Chains<'c> {
     }
 
     /// Goes by the content, since labels vary. What follows the first element is OpenSSL's trust settings.
-    fn add_block(&mut self, block: Block) -> Result<(), ReadError> {
+    fn add_block(&mut self, block: Block) -> Result<()> {
         let Ok(der) = BASE64.decode(&block.base64) else { return self.refuse(&block, Problem::Base64) };
         match Elements(&der).next() {
             Some(element) if self.add_element(block.line, element)? => Ok(()),
@@ -72,12 +73,12 @@ impl<'c> Chains<'c> {
         }
     }
 
-    fn refuse(&mut self, block: &Block, problem: Problem) -> Result<(), ReadError> {
+    fn refuse(&mut self, block: &Block, problem: Problem) -> Result<()> {
         self.found += usize::from(block.claims_certificate);
         if block.claims_certificate { Event::BadLine(block.line, problem).send(self.sink) } else { Ok(()) }
     }
 
-    fn end(&mut self) -> Result<(), ReadError> {
+    fn end(&mut self) -> Result<()> {
         match std::mem::take(&mut self.chain) {
             chain if chain.is_empty() => Ok(()),
             chain => Event::Record(Record::new(self.line, Evidence::whole(chain))).send(self.sink),
@@ -105,30 +106,25 @@ fn leaves_first(set: Vec<&[u8]>) -> Vec<&[u8]> {
     let parent = |der: &&[u8]| by_subject.get(issuer(der)?).copied();
     let parents: ahash::AHashSet<&[u8]> = set.iter().filter_map(parent).collect();
     let chain = |leaf| std::iter::successors(Some(leaf), parent).take(Chain::MAX_LENGTH);
-    let mut ordered: Vec<_> =
-        set.iter().copied().filter(|der| !parents.contains(der)).flat_map(chain).collect();
+    let ordered = set.iter().copied().filter(|der| !parents.contains(der)).flat_map(chain);
     // Certificates that sign each other have no leaf.
-    let placed: ahash::AHashSet<&[u8]> = ordered.iter().copied().collect();
-    ordered.extend(set.iter().filter(|der| !placed.contains(*der)));
-    ordered
+    let placed: ahash::AHashSet<&[u8]> = ordered.clone().collect();
+    ordered.chain(set.iter().copied().filter(|der| !placed.contains(der))).collect()
 }
 
-pub fn read_der(input: &mut dyn Read, sink: &Sink<'_>) -> Result<(), ReadError> {
+pub fn read_der(input: &mut dyn Read, sink: &Sink<'_>) -> Result<()> {
     let mut bytes = Vec::new();
-    if input.take(MAX_DER as u64).read_to_end(&mut bytes)? == MAX_DER {
-        return Err(ReadError::LargeDer);
-    }
+    ensure!(input.take(MAX_DER as u64).read_to_end(&mut bytes)? < MAX_DER, "a DER file is limited to 64 MiB");
     let (mut elements, mut chains) = (Elements(&bytes), Chains::new(sink));
     let mut is_known = true;
     while is_known && let Some(element) = elements.next() {
         is_known = chains.add_element(0, element)?;
     }
     chains.end()?;
-    match elements.0.trim_ascii() {
-        _ if !is_known => Err(ReadError::OtherDer),
-        [] => Ok(()),
-        _ => Err(ReadError::ShortDer(bytes.len() - elements.0.len())),
-    }
+    ensure!(is_known, "this DER is not a certificate; convert PKCS #12 to PEM with `openssl pkcs12 -nokeys`");
+    let offset = bytes.len() - elements.0.len();
+    ensure!(elements.0.trim_ascii().is_empty(), "the certificate at byte offset {offset} is cut short");
+    Ok(())
 }
 
 struct Block {
@@ -150,7 +146,7 @@ impl Block {
 }
 
 /// Private keys are passed over unread.
-pub fn read_pem(input: &mut BufReader<impl Read>, is_bare: bool, sink: &Sink<'_>) -> Result<(), ReadError> {
+pub fn read_pem(input: &mut BufReader<impl Read>, is_bare: bool, sink: &Sink<'_>) -> Result<()> {
     let (mut chains, mut open, mut bytes) = (Chains::new(sink), None::<Block>, Vec::new());
     for line in 1.. {
         if input.buffer().is_empty() {
@@ -204,7 +200,7 @@ pub fn read_pem(input: &mut BufReader<impl Read>, is_bare: bool, sink: &Sink<'_>
         Some(cut) => chains.refuse(&cut, Problem::CutShort)?,
         None => {}
     }
-    if chains.found == 0 { Err(ReadError::NoCertificate) } else { Ok(()) }
+    if chains.found == 0 { bail!("no PEM block holds a certificate") } else { Ok(()) }
 }
 
 fn is_base64(text: &str) -> bool {

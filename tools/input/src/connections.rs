@@ -4,9 +4,9 @@ use crate::{
     capture::{Connection, Tracker, Volume},
     event::{Event, Sink},
     lanes::{self, Pace},
-    problem::ReadError,
     record::Record,
 };
+use anyhow::Result;
 use std::collections::BTreeMap;
 
 /// Connections in a batch: enough to pay for a hand-over, few enough to stay in cache.
@@ -21,7 +21,7 @@ const ORDER_WINDOW: usize = 16_384;
 const ORDER_WINDOW_BYTES: usize = 32 * 1024 * 1024;
 
 /// Gives the tracker more packets, and says how many bytes they were. None is the end.
-pub type Feed<'f> = dyn FnMut(&mut Tracker) -> Result<usize, ReadError> + Send + 'f;
+pub type Feed<'f> = dyn FnMut(&mut Tracker) -> Result<usize> + Send + 'f;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
@@ -56,12 +56,12 @@ impl Connections {
 
     /// What the captures held, if packets were lost or none of them gave a connection.
     pub fn account(&self) -> Option<String> {
-        let tally = self.tracker.tally();
+        let tally = &self.tracker.tally;
         (tally.has_losses() || self.window.next == 0 && !self.files.is_empty()).then(|| tally.to_string())
     }
 
     /// Gives the connections that the last capture left unfinished.
-    pub fn finish(&mut self, threads: usize, sink: &Sink<'_>) -> Result<(), ReadError> {
+    pub fn finish(&mut self, threads: usize, sink: &Sink<'_>) -> Result<()> {
         self.tracker.finish_all();
         if self.tracker.finished().is_empty() && self.tracker.ended().is_empty() {
             return Ok(());
@@ -76,7 +76,7 @@ impl Connections {
         feed: &mut Feed<'_>,
         threads: usize,
         sink: &Sink<'_>,
-    ) -> Result<(), ReadError> {
+    ) -> Result<()> {
         let Self { tracker, files, window } = self;
         let mut end = None;
         let fill = |(batch, ended): &mut (Vec<Connection>, Vec<(u64, Volume)>)| {

@@ -1,11 +1,7 @@
 //! What the readers of all formats hand on.
 
-use crate::{
-    capture::Volume,
-    lanes::Turns,
-    problem::{Problem, ReadError},
-    record::Record,
-};
+use crate::{capture::Volume, lanes::Turns, problem::Problem, record::Record};
+use anyhow::Result;
 use leafscore_core::Target;
 
 /// What reading comes upon, in the input's order. A `u64` before a value is a [`Record::flow`].
@@ -27,11 +23,11 @@ pub enum Event<'a> {
 }
 
 /// Takes a batch of events. Several threads may be in it at once, and their turns keep the order.
-pub type Sink<'s> = dyn Fn(Vec<Event<'_>>, Turns) -> Result<(), ReadError> + Sync + 's;
+pub type Sink<'s> = dyn Fn(Vec<Event<'_>>, Turns) -> Result<()> + Sync + 's;
 
 impl Event<'_> {
     /// For an input that one thread reads.
-    pub(crate) fn send(self, sink: &Sink<'_>) -> Result<(), ReadError> {
+    pub(crate) fn send(self, sink: &Sink<'_>) -> Result<()> {
         sink(vec![self], Turns::default())
     }
 }

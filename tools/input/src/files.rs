@@ -143,11 +143,7 @@ pub fn lower_name(path: &Path) -> String {
 }
 
 pub fn open(path: &Path, console: &dyn Console) -> io::Result<Input<'static>> {
-    Ok(if path.as_os_str() == STANDARD_INPUT {
-        Box::new(io::stdin())
-    } else {
-        console.watch(File::open(path)?)
-    })
+    Ok(if path == STANDARD_INPUT { Box::new(io::stdin()) } else { console.watch(File::open(path)?) })
 }
 
 pub fn name(file: &str) -> &str {
@@ -166,20 +162,14 @@ fn is_side_file(path: &Path) -> bool {
 /// A key by which numbers in names go by their value: `tcpdump -C` writes x.pcap, x.pcap1 ... x.pcap10.
 /// Each part is some text and the number after it.
 fn natural(path: &Path) -> Vec<(Vec<u8>, Option<u128>)> {
-    let mut parts = vec![(Vec::new(), None::<u128>)];
     let name = path.as_os_str().as_encoded_bytes();
-    for &byte in
-        [&b".gz"[..], b".zst", b".xz"].iter().find_map(|ending| name.strip_suffix(*ending)).unwrap_or(name)
-    {
-        match (char::from(byte).to_digit(10), parts.last_mut()) {
-            (Some(digit), Some((_, number))) => {
-                *number = Some(number.unwrap_or(0).saturating_mul(10).saturating_add(digit.into()));
-            }
-            (None, Some((text, None))) => text.push(byte),
-            _ => parts.push((vec![byte], None)),
-        }
-    }
-    parts
+    let name =
+        [&b".gz"[..], b".zst", b".xz"].iter().find_map(|ending| name.strip_suffix(*ending)).unwrap_or(name);
+    let split = |part: &[u8]| {
+        let (text, digits) = part.split_at(part.partition_point(|byte| !byte.is_ascii_digit()));
+        (text.into(), String::from_utf8_lossy(digits).parse().ok())
+    };
+    name.chunk_by(|a, b| !a.is_ascii_digit() || b.is_ascii_digit()).map(split).collect()
 }
 
 /// A shell's `x.pcap*` puts file 10 before file 2. Other arguments keep the order that they were given in.

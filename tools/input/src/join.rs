@@ -21,8 +21,8 @@ pub struct Earlier {
     certificates: LruMap<u64, Box<Evidence<'static>>, Unlimited>,
     certificate_bytes: usize,
     most_bytes: usize,
-    tunnels: LruMap<u64, Option<Target>>,
-    volumes: LruMap<u64, Volume>,
+    pub tunnels: LruMap<u64, Option<Target>>,
+    pub volumes: LruMap<u64, Volume>,
     hasher: ahash::RandomState,
 }
 
@@ -37,14 +37,6 @@ impl Earlier {
             volumes: LruMap::new(ByLength::new(if keeps_volumes { FLOWS } else { 0 })),
             hasher: ahash::RandomState::new(),
         }
-    }
-
-    pub fn add_volume(&mut self, flow: u64, volume: Volume) {
-        self.volumes.insert(flow, volume);
-    }
-
-    pub fn add_tunnel(&mut self, flow: u64, target: Option<Target>) {
-        self.tunnels.insert(flow, target);
     }
 
     pub fn join(&mut self, record: &mut Record<'_>) {

@@ -24,6 +24,11 @@ pub fn hashes(der: &[u8]) -> [String; 2] {
     [const_hex::encode(Sha1::digest(der)), const_hex::encode(Sha256::digest(der))]
 }
 
+/// A hash as we spell it.
+pub fn plain(hash: &str) -> String {
+    hash.replace(':', "").to_ascii_lowercase()
+}
+
 /// Whether each hash is malicious. A line with neither a hash nor a label is a title or a header.
 pub fn read(path: &Path) -> Result<BTreeMap<String, bool>, Problem> {
     parse(&files::decode(&files::read(path)?)).map_err(|(line, error)| Problem::new(path, line, error))
@@ -35,20 +40,13 @@ fn parse(text: &str) -> Result<BTreeMap<String, bool>, (Option<usize>, LabelErro
         let refused = |error| (Some(number), error);
         let line = line.split('#').next().unwrap_or_default().replace(':', "");
         let cells = cells(&line);
-        let hash = cells
-            .iter()
-            .flat_map(|cell| words(cell))
-            .find(|word| matches!(word.len(), 40 | 64) && const_hex::check_raw(word));
-        let Some(hash) = hash else {
-            match label(&cells, column) {
-                Ok(_) if !labels.is_empty() => return Err(refused(LabelError::NoHash)),
-                _ => {
-                    column = cells
-                        .iter()
-                        .position(|cell| ["label", "verdict", "class"].contains(&cell.trim()))
-                        .or(column)
-                }
+        let is_hash = |word: &&str| matches!(word.len(), 40 | 64) && const_hex::check_raw(word);
+        let Some(hash) = cells.iter().flat_map(|cell| words(cell)).find(is_hash) else {
+            if label(&cells, column).is_ok() && !labels.is_empty() {
+                return Err(refused(LabelError::NoHash));
             }
+            column =
+                cells.iter().position(|cell| ["label", "verdict", "class"].contains(&cell.trim())).or(column);
             continue;
         };
         let is_malicious = label(&cells, column).map_err(refused)?;
@@ -77,25 +75,17 @@ fn words(cell: &str) -> impl Iterator<Item = &str> {
 fn label(cells: &[&str], column: Option<usize>) -> Result<bool, LabelError> {
     let is_label = |word: &str| matches!(word, "benign" | "malicious");
     let is_alone = |cell: &&str| words(cell).filter(|word| word.len() < 40).map(is_label).eq([true]);
+    let is_brief = |cell: &&str| words(cell).count() <= 2 && words(cell).any(is_label);
     let chosen: Vec<&str> = match column.and_then(|column| cells.get(column)) {
         Some(cell) => vec![cell],
         None if cells.iter().any(is_alone) => cells.iter().copied().filter(is_alone).collect(),
         None if cells.len() == 1 => cells.into(),
-        None => cells
-            .iter()
-            .copied()
-            .filter(|cell| words(cell).count() <= 2 && words(cell).any(is_label))
-            .collect(),
+        None => cells.iter().copied().filter(is_brief).collect(),
     };
     let words: Vec<&str> = chosen.into_iter().flat_map(words).collect();
+    let mut before = words.iter().take_while(|word| !is_label(word));
     match (words.contains(&"benign"), words.contains(&"malicious")) {
-        _ if words
-            .iter()
-            .take_while(|word| !is_label(word))
-            .any(|word| ["not", "non", "no", "never"].contains(word)) =>
-        {
-            Err(LabelError::Negated)
-        }
+        _ if before.any(|word| ["not", "non", "no", "never"].contains(word)) => Err(LabelError::Negated),
         (benign, malicious) if benign != malicious => Ok(malicious),
         _ => Err(LabelError::Unclear),
     }

@@ -3,7 +3,7 @@
 //! Each thread reads a batch and takes it through every step, so that it stays in one core's cache.
 //! For the steps that need the input's order, it waits its turn.
 
-use crate::problem::ReadError;
+use anyhow::Result;
 use std::{
     sync::{
         Mutex,
@@ -56,11 +56,11 @@ pub struct Turns {
 /// Runs a thread for each lane. One at a time is in `fill`. An error of either function stops all.
 pub fn run<Lane: Send>(
     lanes: &mut [Lane],
-    fill: impl FnMut(&mut Lane) -> Result<Pace, ReadError> + Send,
-    work: impl Fn(&mut Lane, Turns) -> Result<(), ReadError> + Sync,
-) -> Result<(), ReadError> {
+    fill: impl FnMut(&mut Lane) -> Result<Pace> + Send,
+    work: impl Fn(&mut Lane, Turns) -> Result<()> + Sync,
+) -> Result<()> {
     let (source, is_over) = (Mutex::new((fill, None, None)), AtomicBool::new(false));
-    let stop = |_: &ReadError| is_over.store(true, Relaxed);
+    let stop = |_: &anyhow::Error| is_over.store(true, Relaxed);
     let go = |lane: &mut Lane| {
         while let Some(mut source) = source.lock().ok().filter(|_| !is_over.load(Relaxed)) {
             let (fill, last_judged, last_printed) = &mut *source;

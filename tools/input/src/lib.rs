@@ -19,7 +19,7 @@ mod record;
 mod scorer;
 mod shown;
 mod sniff;
-mod time;
+pub mod time;
 pub mod verdicts;
 
 pub use event::Event;
@@ -30,4 +30,3 @@ pub use pass::{Print, Seen, Take};
 pub use reading::{Databases, Reader, Reading};
 pub use record::{Evidence, Record};
 pub use scorer::Scorer;
-pub use shown::Hashes;

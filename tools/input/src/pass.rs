@@ -7,11 +7,11 @@ use crate::{
     files::{Account, name},
     join::Earlier,
     lanes::{Turn, Turns},
-    problem::ReadError,
     record::{Evidence, Record},
     scorer::Scorer,
 };
-use anyhow::Context;
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use leafscore_engine::{Assessment, Judgement};
 use std::{
     io,
@@ -33,7 +33,7 @@ pub enum Seen<'s> {
 }
 
 /// It is called in order, though not from one thread. Its error ends all reading.
-pub type Take<'t> = dyn FnMut(&Scorer, Seen<'_>) -> anyhow::Result<()> + Send + 't;
+pub type Take<'t> = dyn FnMut(&Scorer, Seen<'_>) -> Result<()> + Send + 't;
 /// Gets batches whose records now hold our own verdicts. Several threads may be in it at once.
 pub type Print<'p> = dyn Fn(&[Event<'_>], &Turn) -> io::Result<()> + Sync + 'p;
 
@@ -43,14 +43,22 @@ pub struct Pass<'p> {
     progress: Mutex<Progress<'p>>,
 }
 
-/// What changes from record to record.
 pub struct Progress<'p> {
-    take: &'p mut Take<'p>,
+    pub scorer: &'p Scorer,
+    pub take: &'p mut Take<'p>,
     pub account: &'p mut Account,
     pub earlier: Earlier,
+    /// Each record gets our verdict, to be printed.
+    pub keeps_verdicts: bool,
+    pub so_far: SoFar,
+}
+
+#[derive(Default)]
+pub struct SoFar {
     /// Those that were read. What they hold must not count again.
     pub databases: Vec<Database>,
-    pub outcome: anyhow::Result<()>,
+    /// What stopped the pass.
+    pub error: Option<anyhow::Error>,
     pub records: u64,
     pub repeats: u64,
     /// Connections whose certificate is in an x509.log that was not read.
@@ -62,26 +70,8 @@ pub struct Progress<'p> {
 }
 
 impl<'p> Pass<'p> {
-    pub fn new(
-        scorer: &'p Scorer,
-        earlier: Earlier,
-        account: &'p mut Account,
-        take: &'p mut Take<'p>,
-        print: Option<&'p Print<'p>>,
-    ) -> Self {
-        let progress = Progress {
-            take,
-            account,
-            earlier,
-            databases: Vec::new(),
-            outcome: Ok(()),
-            records: 0,
-            repeats: 0,
-            unjoined: 0,
-            bad_lines: 0,
-            lacking: Vec::new(),
-        };
-        Self { scorer, print, progress: Mutex::new(progress) }
+    pub fn new(progress: Progress<'p>, print: Option<&'p Print<'p>>) -> Self {
+        Self { scorer: progress.scorer, print, progress: Mutex::new(progress) }
     }
 
     pub fn progress(&self) -> MutexGuard<'_, Progress<'p>> {
@@ -89,26 +79,19 @@ impl<'p> Pass<'p> {
     }
 
     /// Takes a batch of the input `file`. Captured records name their own.
-    pub fn batch<'e>(
-        &self,
-        file: &'e str,
-        mut events: Vec<Event<'e>>,
-        turns: Turns,
-    ) -> Result<(), ReadError> {
+    pub fn batch<'e>(&self, file: &'e str, mut events: Vec<Event<'e>>, turns: Turns) -> Result<()> {
         // Captured connections wait for no other rows, so most of their judging needs no order.
-        let mut assessments = Vec::new();
-        if matches!(events[..], [Event::Record(Record { handshake: Some(_), .. }), ..]) {
-            assessments.extend(events.iter().map(|event| match event {
-                Event::Record(record) => Some(self.scorer.assess(record)),
-                _ => None,
-            }));
-        }
-        let mut assessments = assessments.into_iter();
+        let assess = |event: &Event<'_>| match event {
+            Event::Record(record) if record.handshake.is_some() => Some(self.scorer.assess(record)),
+            _ => None,
+        };
+        let mut assessments = events.iter().map_while(assess).collect_vec().into_iter();
         turns.judge.wait();
         self.unless_stopped(|progress| {
-            events
-                .iter_mut()
-                .try_for_each(|event| self.event(progress, file, event, assessments.next().flatten()))
+            events.iter_mut().try_for_each(|event| match event {
+                Event::Record(record) => progress.record(file, record, assessments.next()),
+                other => progress.event(name(file), other),
+            })
         })?;
         drop(turns.judge);
         match self.print.map(|print| print(&events, &turns.print)) {
@@ -117,94 +100,85 @@ impl<'p> Pass<'p> {
         }
     }
 
-    pub fn hand_over(&self, database: &Database) -> Result<(), ReadError> {
+    pub fn hand_over(&self, database: &Database) -> Result<()> {
         self.unless_stopped(|progress| (progress.take)(self.scorer, Seen::Database(database)))
     }
 
     /// Says how many bad lines went unsaid.
     pub fn end_file(&self, file: &str) {
         let progress = &mut *self.progress();
-        if let more @ 1.. = std::mem::take(&mut progress.bad_lines).saturating_sub(BAD_LINES_SHOWN) {
+        if let more @ 1.. = std::mem::take(&mut progress.so_far.bad_lines).saturating_sub(BAD_LINES_SHOWN) {
             progress.account.say(format!("{}: {more} more lines could not be read", name(file)));
         }
     }
 
-    fn unless_stopped(
-        &self,
-        work: impl FnOnce(&mut Progress<'p>) -> anyhow::Result<()>,
-    ) -> Result<(), ReadError> {
+    fn unless_stopped(&self, work: impl FnOnce(&mut Progress<'p>) -> Result<()>) -> Result<()> {
         let progress = &mut *self.progress();
-        if progress.outcome.is_ok() {
-            progress.outcome = work(progress);
+        if progress.so_far.error.is_none() {
+            progress.so_far.error = work(progress).err();
         }
-        progress.outcome.as_ref().map_or(Err(ReadError::Stopped), |()| Ok(()))
+        ensure!(progress.so_far.error.is_none(), "reading was stopped");
+        Ok(())
     }
+}
 
-    fn event<'e>(
-        &self,
-        progress: &mut Progress<'p>,
-        file: &'e str,
-        event: &mut Event<'e>,
-        assessment: Option<Assessment>,
-    ) -> anyhow::Result<()> {
+impl Progress<'_> {
+    fn event(&mut self, file: &str, event: &mut Event<'_>) -> Result<()> {
+        let Self { scorer, take, account, earlier, so_far, .. } = self;
         match event {
-            Event::Record(record) => self.record(progress, file, record, assessment)?,
-            Event::Idle => (progress.take)(self.scorer, Seen::Idle)?,
-            Event::Ended(flow, volume) => (progress.take)(self.scorer, Seen::Ended(*flow, *volume))?,
-            Event::Carried(flow, volume) => progress.earlier.add_volume(*flow, *volume),
-            Event::Tunnel(flow, target) => progress.earlier.add_tunnel(*flow, target.take()),
+            Event::Idle => take(scorer, Seen::Idle)?,
+            Event::Ended(flow, volume) => take(scorer, Seen::Ended(*flow, *volume))?,
+            Event::Carried(flow, volume) => _ = earlier.volumes.insert(*flow, *volume),
+            Event::Tunnel(flow, target) => _ = earlier.tunnels.insert(*flow, target.take()),
             Event::BadLine(line, problem) => {
-                progress.account.failures += 1;
-                progress.bad_lines += 1;
+                account.failures += 1;
+                so_far.bad_lines += 1;
                 // A log that is followed has no end at which to give the count.
-                let so_far = match progress.bad_lines {
+                let count = match so_far.bad_lines {
                     ..=BAD_LINES_SHOWN => String::new(),
                     count if count.is_power_of_two() => format!(" ({count} bad lines so far)"),
                     _ => return Ok(()),
                 };
-                progress.account.say(format!("{}:{line}: {problem}{so_far}", name(file)));
+                account.say(format!("{file}:{line}: {problem}{count}"));
             }
-            Event::Lacks(columns) if *columns == progress.lacking => {}
-            Event::Lacks(columns) => {
-                let list = columns.join(", ");
-                progress
-                    .account
-                    .say(format!("{}: no record has {list}, so the verdicts rest on less", name(file)));
-                progress.lacking.clone_from(columns);
+            Event::Lacks(columns) if *columns != so_far.lacking => {
+                account.say(format!(
+                    "{file}: no record has {}, so the verdicts rest on less",
+                    columns.join(", ")
+                ));
+                so_far.lacking.clone_from(columns);
             }
+            Event::Lacks(_) | Event::Record(_) => {}
         }
         Ok(())
     }
 
     fn record<'e>(
-        &self,
-        progress: &mut Progress<'p>,
+        &mut self,
         file: &'e str,
         record: &mut Record<'e>,
-        assessment: Option<Assessment>,
-    ) -> anyhow::Result<()> {
+        begun: Option<Assessment>,
+    ) -> Result<()> {
+        let Self { scorer, take, earlier, so_far, .. } = self;
         if record.handshake.is_none() {
             record.file = file;
-            progress.earlier.join(record);
+            earlier.join(record);
         }
-        progress.records += 1;
-        progress.unjoined +=
+        so_far.records += 1;
+        so_far.unjoined +=
             u64::from(matches!(record.evidence, Evidence::Elsewhere) && record.verdict.is_none());
-        let mut is_repeat = false;
         // A database's own records have no line and no handshake, and it leaves out its repeats itself.
-        for database in progress.databases.iter().filter(|_| record.line > 0 || record.handshake.is_some()) {
-            is_repeat = is_repeat || record.count > 0 && database.has_counted(record)?;
+        for database in so_far.databases.iter().filter(|_| record.line > 0 || record.handshake.is_some()) {
+            if record.count > 0 && database.has_counted(record)? {
+                so_far.repeats += 1;
+                record.verdict = Some(scorer.preview(record).into());
+                return Ok(());
+            }
         }
-        let verdict = if is_repeat {
-            progress.repeats += 1;
-            self.scorer.preview(record)
-        } else {
-            let judgement = self.scorer.judge(record, assessment);
-            (progress.take)(self.scorer, Seen::Record(record, &judgement))?;
-            judgement.verdict
-        };
-        if self.print.is_some() {
-            record.verdict = Some(verdict.into());
+        let judgement = scorer.judge(record, begun);
+        take(scorer, Seen::Record(record, &judgement))?;
+        if self.keeps_verdicts {
+            record.verdict = Some(judgement.verdict.into());
         }
         Ok(())
     }

@@ -10,12 +10,13 @@ use crate::{
     follow::Followed,
     join::Earlier,
     log,
-    pass::{Pass, Print, Seen, Take},
-    problem::{Other, ReadError, Summary},
+    pass::{Pass, Print, Progress, Seen, Take},
+    problem::{Other, Problem, Summary},
     scorer::Scorer,
     sniff::{self, Content, Input},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 use leafscore_engine::{Engine, Keeper};
 use std::{
     collections::BTreeMap,
@@ -92,17 +93,17 @@ impl Reading {
         let outcome = self.pass(take, print, |reader, pass| {
             let mut has_database = false;
             for path in &paths {
-                let input = files::open(path, &*console).map_err(ReadError::from);
+                let input = files::open(path, &*console).map_err(anyhow::Error::from);
                 match input.and_then(|input| reader.read(pass, path, input)) {
                     Ok(is_database) => has_database |= is_database,
-                    Err(ReadError::Stopped) => return Ok(()),
+                    Err(_) if pass.progress().so_far.error.is_some() => return Ok(()),
                     Err(error) => pass.progress().account.fail(path, error),
                 }
             }
             if reader.finish_captures(pass).is_err() || reader.takes_only_captures {
                 return Ok(());
             }
-            let is_empty = !has_database && pass.progress().records == 0;
+            let is_empty = !has_database && pass.progress().so_far.records == 0;
             let is_empty = is_empty && pass.progress().account.failures == failures;
             reader.sum_up(pass, is_empty);
             anyhow::ensure!(!is_empty, "the input holds no certificate and no TLS connection");
@@ -138,7 +139,7 @@ impl Reading {
         self.pass(take, print, |reader, pass| {
             let sink: &Sink<'_> = &|events, turns| pass.batch("", events, turns);
             reader.connections.read(Origin::Interface, &mut |tracker| Ok(feed(tracker).into()), 1, sink)?;
-            Ok(reader.finish_captures(pass)?)
+            reader.finish_captures(pass)
         })
     }
 
@@ -156,15 +157,18 @@ impl Reading {
     ) -> Result<()> {
         let earlier = Earlier::new(self.reader.joins_few, self.tracker().is_metering());
         let take = &mut |scorer: &Scorer, seen: Seen<'_>| take(scorer, seen);
-        let pass = Pass::new(&self.scorer, earlier, &mut self.account, take, print.map(|print| print as _));
+        let (scorer, account, keeps_verdicts) = (&self.scorer, &mut self.account, print.is_some());
+        let progress =
+            Progress { scorer, take, account, earlier, keeps_verdicts, so_far: Default::default() };
+        let pass = Pass::new(progress, print.map(|print| print as _));
         let outcome = read(&mut self.reader, &pass);
-        std::mem::replace(&mut pass.progress().outcome, Ok(())).and(outcome)
+        pass.progress().so_far.error.take().map_or(outcome, Err)
     }
 }
 
 impl Reader {
     /// Reads a capture, a log, certificates or a database. Returns whether it was the last of these.
-    fn read(&mut self, pass: &Pass<'_>, path: &Path, input: Input<'_>) -> Result<bool, ReadError> {
+    fn read(&mut self, pass: &Pass<'_>, path: &Path, input: Input<'_>) -> Result<bool> {
         let file = &*path.to_string_lossy();
         let (content, mut input) = if self.takes_only_captures {
             (Content::Capture, decompress(input)?)
@@ -176,7 +180,7 @@ impl Reader {
         }
         self.finish_captures(pass)?;
         pass.progress().account.inputs.push(name(file).into());
-        let records_before = pass.progress().records;
+        let records_before = pass.progress().so_far.records;
         let sink: &Sink<'_> = &|events, turns| pass.batch(file, events, turns);
         let summary = match content {
             Content::Capture | Content::Database => {
@@ -194,10 +198,11 @@ impl Reader {
         };
         pass.end_file(file);
         let (summary, progress) = (summary?, &mut *pass.progress());
-        if let Some(why) = summary.why_empty().filter(|_| progress.records == records_before) {
+        // A log that was meant to hold records may be of a kind that is not known.
+        if progress.so_far.records == records_before && summary.passed_over.contains_key(&Other::Event) {
+            let why = Problem::NotUnderstood(summary.keys);
             if ["ssl.", "x509."].iter().any(|log| files::lower_name(path).starts_with(log)) {
-                progress.account.fail(path, why);
-                return Ok(false);
+                bail!(why);
             }
             self.why_empty.get_or_insert_with(|| format!("{}: {why}", name(file)));
         }
@@ -207,31 +212,30 @@ impl Reader {
         Ok(false)
     }
 
-    fn read_capture(&mut self, pass: &Pass<'_>, path: &Path, input: Input<'_>) -> Result<(), ReadError> {
+    fn read_capture(&mut self, pass: &Pass<'_>, path: &Path, input: Input<'_>) -> Result<()> {
         let (mut capture, file) = (CaptureFile::open(input)?, &*path.to_string_lossy());
         pass.progress().account.inputs.push(name(file).into());
         self.connections.start_file(file.into());
         let console = pass.progress().account.console.clone();
         let feed = &mut |tracker: &mut Tracker| {
-            let read = capture.read_some(|item| match item {
+            capture.read_some(|item| match item {
                 Item::Packet(packet) => tracker.add(&packet),
                 Item::Secrets(key_log) => {
                     if let Err(error) = tracker.add_secrets(key_log) {
                         console.say(&format!("{}: its embedded secrets: {error}", name(file)));
                     }
                 }
-            });
-            Ok(read?)
+            })
         };
         let origin = if path.is_file() { Origin::File } else { Origin::Pipe };
         self.connections.read(origin, feed, self.threads, &|events, turns| pass.batch("", events, turns))
     }
 
-    fn finish_captures(&mut self, pass: &Pass<'_>) -> Result<(), ReadError> {
+    fn finish_captures(&mut self, pass: &Pass<'_>) -> Result<()> {
         self.connections.finish(self.threads, &|events, turns| pass.batch("", events, turns))
     }
 
-    fn read_database(&self, pass: &Pass<'_>, path: &Path, sink: &Sink<'_>) -> Result<(), ReadError> {
+    fn read_database(&self, pass: &Pass<'_>, path: &Path, sink: &Sink<'_>) -> Result<()> {
         let database = Database::open_existing(path)?;
         match self.databases {
             Databases::Whole => return pass.hand_over(&database),
@@ -239,7 +243,7 @@ impl Reader {
             Databases::Connections => {
                 database.unsplit(|stored| Event::Record(stored.record).send(sink))?;
                 database.connections(|identity, stored| {
-                    for earlier in &pass.progress().databases {
+                    for earlier in &pass.progress().so_far.databases {
                         if earlier.has(identity)? {
                             return Ok(());
                         }
@@ -248,29 +252,31 @@ impl Reader {
                 })?;
             }
         }
-        pass.progress().databases.push(database);
+        pass.progress().so_far.databases.push(database);
         Ok(())
     }
 
     fn sum_up(&mut self, pass: &Pass<'_>, is_empty: bool) {
         let progress = &mut *pass.progress();
-        let unjoined = (progress.unjoined > 0).then(|| {
+        let unjoined = (progress.so_far.unjoined > 0).then(|| {
             format!(
                 "{} connections name a certificate that is in no x509.log that was given. Zeek logs a certificate \
                  once a day: add the earlier x509 logs, or the collector's database",
-                progress.unjoined
+                progress.so_far.unjoined
             )
         });
-        let counts =
-            std::mem::take(&mut self.passed_over).into_iter().map(|(why, count)| format!("{count} {why}"));
-        let passed_over = counts.reduce(|list, count| list + ", " + &count);
-        let passed_over = passed_over.map(|list| format!("rows passed over: {list}"));
+        let list = std::mem::take(&mut self.passed_over)
+            .iter()
+            .map(|(why, count)| format!("{count} {why}"))
+            .join(", ");
+        let passed_over = (!list.is_empty()).then(|| format!("rows passed over: {list}"));
         let why_empty = self.why_empty.take().filter(|_| is_empty);
         for message in [self.connections.account(), passed_over, unjoined, why_empty].into_iter().flatten() {
             progress.account.say(message);
         }
-        if progress.repeats > 0 {
-            let message = format!("{} records are in a database too, and count once", progress.repeats);
+        if progress.so_far.repeats > 0 {
+            let message =
+                format!("{} records are in a database too, and count once", progress.so_far.repeats);
             progress.account.console.say(&message);
         }
     }

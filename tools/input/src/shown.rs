@@ -1,15 +1,11 @@
 //! What a record tells of its certificate, whichever input it came from.
 
-use crate::record::{Evidence, Record};
+use crate::{
+    labels,
+    record::{Evidence, Record},
+};
 use leafscore_core::{Verdict, x509::Certificate};
 use sha1::{Digest, Sha1};
-use sha2::Sha256;
-
-/// A certificate's hashes in lower-case hex, as far as they are known.
-pub struct Hashes {
-    pub sha1: Option<String>,
-    pub sha256: Option<String>,
-}
 
 impl Record<'_> {
     /// What tells this certificate from others: the log's hash, else our own.
@@ -17,7 +13,7 @@ impl Record<'_> {
         match (&self.id, &self.evidence) {
             (_, Evidence::Hidden(_)) => None,
             (Some(id), _) if id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b':') => {
-                Some(id.replace(':', "").to_ascii_lowercase())
+                Some(labels::plain(id))
             }
             (Some(id), _) => Some(id.to_string()),
             (None, Evidence::Whole(chain)) => chain.leaf().map(|der| const_hex::encode(Sha1::digest(der))),
@@ -29,13 +25,11 @@ impl Record<'_> {
         }
     }
 
-    /// Both of a whole certificate. Otherwise the log's own, and any SHA-1 in the verdict.
-    pub fn hashes(&self, verdict: &Verdict) -> Hashes {
+    /// The SHA-1 and SHA-256 in lower-case hex: both of a whole certificate, otherwise the log's own, and
+    /// any SHA-1 in the verdict.
+    pub fn hashes(&self, verdict: &Verdict) -> [Option<String>; 2] {
         if let Evidence::Whole(chain) = &self.evidence {
-            return Hashes {
-                sha1: chain.leaf().map(|der| const_hex::encode(Sha1::digest(der))),
-                sha256: chain.leaf().map(|der| const_hex::encode(Sha256::digest(der))),
-            };
+            return chain.leaf().map(|der| labels::hashes(der).map(Some)).unwrap_or_default();
         }
         let id = self.certificate_id().filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
         let of_length = |digits| id.clone().filter(|id| id.len() == digits);
@@ -43,7 +37,7 @@ impl Record<'_> {
         let verdicts = [Some(verdict), self.verdict.as_deref()].into_iter().flatten();
         let judged =
             verdicts.filter(|verdict| verdict.hidden.is_none()).find_map(|verdict| verdict.certificate);
-        Hashes { sha1: of_length(40).or(judged.map(const_hex::encode)), sha256: of_length(64) }
+        [of_length(40).or(judged.map(const_hex::encode)), of_length(64)]
     }
 
     /// The subject and issuer, spelled alike whichever log they came from.

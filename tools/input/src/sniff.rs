@@ -2,9 +2,10 @@
 
 use crate::{
     capture::{decompress, is_capture},
-    log::{Layout, Lines, Table},
-    problem::ReadError,
+    log::{Lines, Table},
+    problem::Problem,
 };
+use anyhow::{Result, anyhow, bail};
 use std::{
     fs::File,
     io::{self, Cursor, Read},
@@ -14,6 +15,9 @@ use std::{
 /// The start of a file, in which a title may stand before what tells its kind.
 const SNIFFED: usize = 64 * 1024;
 const SQLITE: &[u8] = b"SQLite format 3\0";
+
+const UNKNOWN: &str = "not a certificate, capture, log or collector's database; a table needs a header that \
+                       names its columns, as `zeek-cut -c` writes";
 
 pub enum Content {
     Capture,
@@ -31,11 +35,11 @@ pub enum Content {
 pub type Input<'a> = Box<dyn Read + Send + 'a>;
 
 /// The input's kind, and its content: decompressed, and in UTF-8 if it is text.
-pub fn open<'a>(input: impl Read + Send + 'a) -> Result<(Content, Input<'a>), ReadError> {
+pub fn open<'a>(input: impl Read + Send + 'a) -> Result<(Content, Input<'a>)> {
     let mut input = decompress(input)?;
     let (start, _) = peek(&mut input, |start| start.len() >= SQLITE.len())?;
     let binary = match start[..] {
-        [] => return Err(ReadError::Empty),
+        [] => bail!("the file is empty"),
         // 0x80 is BER's indefinite length, which PKCS #7 may have.
         [0x30, 0x80..=0x83, ..] => Some(Content::Der),
         _ if start.starts_with(SQLITE) => Some(Content::Database),
@@ -84,16 +88,14 @@ fn line_end(start: &[u8]) -> char {
 }
 
 /// With the number of lines before its records. Until `is_final`, a line that may yet grow tells nothing.
-fn of_text(start: &[u8], is_final: bool) -> Result<(Content, usize), ReadError> {
+fn of_text(start: &[u8], is_final: bool) -> Result<(Content, usize)> {
     let end = line_end(start);
     let text = String::from_utf8_lossy(&start[..start.len().min(SNIFFED)]);
-    let lines = |layout, skipped: usize| {
-        Ok((
-            Content::Lines(Lines { layout, skipped: skipped as u64, has_only_returns: end == '\r' }),
-            skipped,
-        ))
+    let lines = |table, skipped: usize| {
+        let lines = Lines { table, skipped: skipped as u64, has_only_returns: end == '\r' };
+        Ok((Content::Lines(lines), skipped))
     };
-    let (mut declared, mut unknown) = (false, ReadError::Unknown);
+    let (mut declared, mut unknown) = (false, None);
     for (line, before) in text.split_inclusive(end).filter(|line| is_final || line.ends_with(end)).zip(0..) {
         let whole = line.trim_end_matches(['\n', '\r']);
         let line = whole.trim();
@@ -106,28 +108,27 @@ fn of_text(start: &[u8], is_final: bool) -> Result<(Content, usize), ReadError> 
             {
                 return Ok((Content::JsonDocument, before));
             }
-            [b'{', ..] => return lines(Layout::default(), 0),
-            [b'<', b'?', ..] => return Err(ReadError::Xml),
+            [b'{', ..] => return lines(Table::default(), 0),
+            [b'<', b'?', ..] => bail!("XML is not read; save the certificates in it as PEM"),
             _ if line.starts_with("#separator") => declared = !line.ends_with([',', ';']) || line.len() < 13,
             // Without its separator's line whole, it has been through a spreadsheet.
             _ if line.starts_with("#fields") && (declared || !line[7..].starts_with([',', ';'])) => {
-                return lines(Layout::default(), 0);
+                return lines(Table::default(), 0);
             }
             _ if line.contains("{\"") && line.trim_end_matches(']').ends_with('}') => {
-                return lines(Layout::behind_prefix(), 0);
+                return lines(Table::behind_prefix(), 0);
             }
             _ if line.contains("-----BEGIN") => return Ok((Content::Pem { is_bare: false }, 0)),
             _ if is_base64_certificate(line) => return Ok((Content::Pem { is_bare: true }, 0)),
             _ => match Table::of_header(whole) {
-                Ok(table) => return lines(Layout::of(table), before + 1),
-                Err(names) if names.len() > 1 && matches!(unknown, ReadError::Unknown) => {
-                    unknown = ReadError::UnknownColumns(names);
+                Ok(table) => return lines(table, before + 1),
+                Err(names) => {
+                    unknown = unknown.or((names.len() > 1).then_some(Problem::NotUnderstood(names)))
                 }
-                Err(_) => {}
             },
         }
     }
-    Err(unknown)
+    Err(unknown.map_or(anyhow!(UNKNOWN), Into::into))
 }
 
 /// Elasticsearch and Splunk answer with one object that holds all the records.

@@ -91,6 +91,12 @@ fn as_suricata_writes(text: &[u8]) -> Option<Micros> {
     Some(time.duration_since(EPOCH).as_secs() * SECOND + micros)
 }
 
+/// The year 9999's last day is beyond `jiff::Timestamp`, which is the quicker way.
+pub fn civil(seconds: i64) -> Result<DateTime, jiff::Error> {
+    let time = jiff::Timestamp::from_second(seconds).map(|time| jiff::tz::Offset::UTC.to_datetime(time));
+    time.or_else(|_| EPOCH.checked_add(SignedDuration::from_secs(seconds)))
+}
+
 pub fn seconds(time: Micros) -> i64 {
     time.div_euclid(SECOND)
 }

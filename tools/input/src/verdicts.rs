@@ -17,3 +17,9 @@ pub fn gravity(verdict: &Verdict) -> impl Ord + use<> {
     let why_hidden = verdict.hidden.map(|why| why as u8);
     (verdict.allowed.is_none(), verdict.score, std::cmp::Reverse(why_hidden), verdict.reasons.len())
 }
+
+/// Its findings or, where it has none, the words of its reasons.
+pub fn grounds(verdict: &Verdict) -> impl Iterator<Item = &str> {
+    let reasons = verdict.reasons.iter().filter(|_| verdict.findings.is_empty());
+    verdict.findings.iter().map(String::as_str).chain(reasons.map(|reason| reason.words()))
+}

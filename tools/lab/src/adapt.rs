@@ -4,19 +4,21 @@
 //! shapes stand in for what the model knows, so that the new branches spare the known families.
 
 use crate::{
-    Error, FeatureSets,
+    FeatureSets,
     corpus::{Example, Kind},
-    evaluate::{Place, Rate, Scores, Table, judge_at},
+    evaluate::{Place, Scores, Table, scores_of},
     feature_sets::place,
     fit::{C2_GROWTH, name_features, seal},
     shapes::{Context, Pools, Shapes},
-    targets::{Extractor, Target},
+    targets::{self, Extractor, Target},
     trees::{self, Growth},
 };
+use anyhow::Result;
+use itertools::Itertools;
 use leafscore_core::{
-    Handshake, Model,
+    Model,
     features::{self, Input, Row},
-    forest::StoredNode,
+    forest::{Forest, StoredNode},
     lexicon::Phrase,
     model::{IMPROVISED_FROM, StoredModel},
 };
@@ -34,11 +36,10 @@ pub fn adapt(
     site: &[SiteCertificate],
     domains: &BTreeSet<String>,
     shapes: &Shapes,
-) -> Result<(StoredModel, Table), Error> {
+) -> Result<(StoredModel, Table)> {
     let before = base.clone().load()?;
     let sets = FeatureSets::for_certificates();
-    let selection =
-        leafscore_core::features::Selection::of(sets.selection().places().chain(before.selection.places()));
+    let selection = targets::selection(sets.places().into_iter().chain(before.selection.places()));
     let extractor = Extractor { shapes, lexicon: &before.lexicon, selection: &selection, is_for_logs: false };
     let mut rng = crate::rng(0, "training");
     let of_site = site.iter().map(|certificate| {
@@ -47,13 +48,10 @@ pub fn adapt(
     let new: Vec<(Row, bool)> = of_site
         .flat_map(|(row, class)| in_every_connection(row, &base).into_iter().map(move |row| (row, class)))
         .collect();
-    let of_shapes = |purpose: &str, share: usize| -> Result<Vec<Target<'_>>, Error> {
-        let draw = |shape: &'_ crate::shapes::Shape| {
-            (shape.samples / share, crate::rng(0, &format!("{purpose} {}", shape.name)))
-        };
+    let of_shapes = |purpose: &str, share: usize| -> Result<Vec<Target<'_>>> {
         let each = shapes.all.par_iter().map(|shape| {
-            let (count, mut rng) = draw(shape);
-            extractor.sampled(shape, count, &Pools::new(), &mut rng)
+            let mut rng = crate::rng(0, &format!("{purpose} {}", shape.name));
+            extractor.sampled(shape, shape.samples / share, &Pools::new(), &mut rng)
         });
         Ok(each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     };
@@ -64,78 +62,45 @@ pub fn adapt(
         .tested_features()
         .for_each(|feature| *feature = place(&base.features[usize::from(*feature)]) as u8);
     // A label holds wherever the certificate is met, so no new branch asks about the connection.
-    let of_certificate: Vec<usize> = sets
-        .c2_places()
-        .into_iter()
-        .filter(|&place| features::all()[place].input <= Input::Encoding)
-        .collect();
-    let refine = |forest: &[StoredNode],
-                  features: &[usize],
-                  new: &[&(Row, bool)],
-                  class: fn(&Target<'_>) -> Option<bool>| {
-        let old = known.iter().filter_map(|target| Some((&target.row, class(target)?)));
-        let (rows, classes): (Vec<_>, Vec<_>) = new
-            .iter()
-            .map(|(row, class)| (row, *class))
-            .chain(old)
-            .map(|(row, class)| (row, u8::from(class)))
-            .unzip();
-        trees::refine(
-            forest,
-            &rows,
-            &classes,
-            new.len(),
-            features,
-            Growth { min_leaf: 1, max_depth: usize::MAX, ..C2_GROWTH },
-        )
+    let of_certificate = sets.c2_places(|input| input <= Input::Encoding);
+    type Class = fn(&Target<'_>) -> Option<bool>;
+    let refine = |forest: &mut Vec<StoredNode>, features: &[usize], new: &[&(Row, bool)], class: Class| {
+        let old = known.iter().filter_map(|target| Some((&target.row, u8::from(class(target)?))));
+        let all = new.iter().map(|(row, class)| (row, u8::from(*class))).chain(old);
+        let (rows, classes): (Vec<_>, Vec<_>) = all.unzip();
+        let growth = Growth { min_leaf: 1, max_depth: usize::MAX, ..C2_GROWTH };
+        *forest = trees::refine(forest, &rows, &classes, new.len(), features, growth);
     };
-    let all: Vec<_> = new.iter().collect();
+    let benign_from =
+        |forest: &Forest, vote| new.iter().filter(|row| !row.1 && forest.vote(&row.0) >= vote).collect_vec();
+    let (forests, all) = (&mut stored.forests, new.iter().collect_vec());
+    refine(&mut forests.suspect, &of_certificate, &all, |target| target.suspect);
+    refine(&mut forests.distinctive, &of_certificate, &all, |target| target.distinctive);
     // The shapes hold no phishing names, so only a name that is flagged may move that forest.
-    let is_taken_for_phishing = |(row, is_malicious): &&(Row, bool)| {
-        !is_malicious && before.forests.phishing.vote(row) >= before.thresholds.phishing
-    };
-    let flagged: Vec<_> = new.iter().filter(is_taken_for_phishing).collect();
+    let flagged = benign_from(&before.forests.phishing, before.thresholds.phishing);
+    refine(&mut forests.phishing, &sets.phishing_places(), &flagged, |_| None);
     // A site's own product is then quiet on an outside server too.
-    let looks_improvised = |(row, is_malicious): &&(Row, bool)| {
-        !is_malicious && before.improvised.as_ref().is_some_and(|forest| forest.vote(row) >= IMPROVISED_FROM)
-    };
-    let improvised: Vec<_> = new.iter().filter(looks_improvised).collect();
-    let forests = &mut stored.forests;
-    forests.suspect = refine(&forests.suspect, &of_certificate, &all, |target| target.suspect);
-    forests.distinctive = refine(&forests.distinctive, &of_certificate, &all, |target| target.distinctive);
-    forests.phishing = refine(&forests.phishing, &sets.phishing_places(), &flagged, |_| None);
-    stored.improvised = stored
-        .improvised
-        .map(|forest| refine(&forest, &of_certificate, &improvised, |target| target.improvised));
+    if let Some((forest, old)) = stored.improvised.as_mut().zip(before.improvised.as_ref()) {
+        refine(forest, &of_certificate, &benign_from(old, IMPROVISED_FROM), |target| target.improvised);
+    }
     stored.lexicon.phrases.extend(domains.iter().map(|domain| (domain.clone(), Phrase::Familiar)));
     name_features(&mut stored);
     seal(&mut stored, "site")?;
 
     let after = stored.clone().load()?;
     let method = "The site's own certificates, which the new model was fitted to, as `replay` scores them on an inside and on an outside server when no name is asked for; and fresh draws from the shapes, by the forests alone.";
-    let mut table = Table::new(
-        "Before and after",
-        method,
-        "Certificates",
-        &["Rows", "≥ 90 before", "≥ 90 after", "≥ 50 before", "≥ 50 after"],
-    );
+    let columns = ["Rows", "≥ 90 before", "≥ 90 after", "≥ 50 before", "≥ 50 after"];
+    let mut table = Table::new("Before and after", method, "Certificates", &columns);
     let mut add = |name: &str, score: &dyn Fn(&Model) -> Scores| {
-        let [old, new] = [&before, &after].map(score);
-        let rates: [Rate; 4] = [old.malicious(), new.malicious(), old.suspicious(), new.suspicious()];
-        table.add(name, [old.0.len().to_string()].into_iter().chain(rates.map(|rate| rate.to_string())));
+        let [[rows, pages, flags], [_, pages_after, flags_after]] =
+            [&before, &after].map(|model| score(model).cells());
+        table.add(name, [rows, pages, pages_after, flags, flags_after]);
     };
     for (label, is_malicious) in [("benign", false), ("malicious", true)] {
-        let example = |certificate: &SiteCertificate| {
-            let handshake =
-                Handshake { chain: [&certificate.der].into_iter().collect(), ..Handshake::default() };
-            Example { kind: Kind::Device, family: None, group: String::new(), handshake, time: None }
-        };
-        let examples: Vec<Example> =
-            site.iter().filter(|each| each.is_malicious == is_malicious).map(example).collect();
+        let labelled = site.iter().filter(|each| each.is_malicious == is_malicious);
+        let examples = labelled.map(|each| Example::of(Kind::Device, &each.der)).collect_vec();
         for (place, ending) in [(Place::Inside, ""), (Place::Outside, ", outside")] {
-            add(&format!("The site's {label}{ending}"), &|model| {
-                Scores(examples.iter().filter_map(|example| judge_at(model, example, place).score).collect())
-            });
+            add(&format!("The site's {label}{ending}"), &|model| scores_of(model, &examples, place));
         }
     }
     let fresh = of_shapes("check", 4)?;

@@ -1,10 +1,11 @@
 //! Labelled certificates and host names. `docs/development.md` describes the files.
 
-use crate::Error;
+use anyhow::{Result, bail};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::read::MultiGzDecoder;
+use itertools::Itertools;
 use leafscore_core::{
-    Chain, ClientHello, Handshake,
+    Chain, ClientHello, Handshake, Leaf, Model, features,
     host::Host,
     lexicon::hash_text,
     logged::Printed,
@@ -40,30 +41,16 @@ pub enum Kind {
 
 impl Kind {
     /// In the order of the tables.
-    pub const ALL: [Self; 8] = [
-        Self::PrivateC2,
-        Self::PublicC2,
-        Self::Phishing,
-        Self::Device,
-        Self::HomeMade,
-        Self::Web,
-        Self::Tor,
-        Self::LongTail,
+    pub const TITLED: [(Self, &str); 8] = [
+        (Self::PrivateC2, "Private C2"),
+        (Self::PublicC2, "C2 under a public CA or CDN"),
+        (Self::Phishing, "Phishing"),
+        (Self::Device, "Devices"),
+        (Self::HomeMade, "Home-made"),
+        (Self::Web, "Public web sites"),
+        (Self::Tor, "Tor relays"),
+        (Self::LongTail, "The long tail of host names"),
     ];
-
-    pub fn title(self) -> &'static str {
-        let titles = [
-            "Private C2",
-            "C2 under a public CA or CDN",
-            "Phishing",
-            "Devices",
-            "Home-made",
-            "Public web sites",
-            "Tor relays",
-            "The long tail of host names",
-        ];
-        titles[self as usize]
-    }
 
     /// Whether a flag on it is a false alarm.
     pub fn is_benign(self) -> bool {
@@ -84,6 +71,16 @@ pub struct Example {
 }
 
 impl Example {
+    pub(crate) fn of(kind: Kind, der: &[u8]) -> Self {
+        let handshake = Handshake { chain: Chain::from_iter([der]), ..Handshake::default() };
+        Self { kind, family: None, group: String::new(), handshake, time: None }
+    }
+
+    /// Every feature of the leaf.
+    pub(crate) fn row(&self, model: &Model) -> features::Row {
+        *Leaf::new(self.der(), &self.certificate(), &model.lexicon, &features::Selection::everything()).row()
+    }
+
     /// The leaf.
     pub fn der(&self) -> &[u8] {
         self.handshake.chain.leaf().unwrap_or_default()
@@ -128,18 +125,16 @@ struct Row {
 
 impl Corpus {
     /// Reads files and folders, and adds the built-in home-made certificates.
-    pub fn load(paths: &[PathBuf]) -> Result<Self, Error> {
+    pub fn load(paths: &[PathBuf]) -> Result<Self> {
         let mut corpus = Self::default();
         for path in paths {
             for path in files(path, &[".jsonl", ".jsonl.gz", ".tsv", ".tsv.gz"])? {
-                let file = File::open(&path).map_err(|error| Error::at(path.display(), error))?;
+                let file = File::open(&path).map_err(|error| crate::at(path.display(), error))?;
                 corpus.read(&path.display().to_string(), file)?;
             }
         }
         if corpus.examples.is_empty() && !paths.is_empty() {
-            return Err(Error::Data(
-                "no labelled certificate was found: each line needs a label and a chain",
-            ));
+            bail!("no labelled certificate was found: each line needs a label and a chain");
         }
         let mut seen = HashSet::new();
         corpus.examples.retain(|example| seen.insert((example.der().to_vec(), example.kind)));
@@ -165,51 +160,42 @@ impl Corpus {
         let host = Host::new(name.as_bytes()).into_owned();
         let group = row.group.clone().unwrap_or_else(|| host.split().domain.into());
         if fold(name, 0, SCANNED_FOR_EACH_DRESSED) == 0 {
-            let chain = Chain::from_iter([crate::shapes::encode::publicly_issued(&certificate, name)?]);
-            let handshake = Handshake { chain, ..Handshake::default() };
-            self.examples.push(Example {
-                kind: Kind::LongTail,
-                family: None,
-                group: group.clone(),
-                handshake,
-                time: None,
-            });
+            let der = crate::shapes::encode::publicly_issued(&certificate, name)?;
+            self.examples.push(Example { group: group.clone(), ..Example::of(Kind::LongTail, &der) });
         }
         self.names.extend(host.is_public().then_some(LabelledName { host, is_phishing: false, group }));
         Some(())
     }
 
-    fn read(&mut self, name: &str, input: impl Read) -> Result<(), Error> {
+    fn read(&mut self, name: &str, input: impl Read) -> Result<()> {
         let lower = name.to_ascii_lowercase();
         let input: Box<dyn Read> =
             if lower.ends_with(".gz") { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) };
         let is_names = lower.trim_end_matches(".gz").ends_with(".tsv");
         let (mut input, mut line) = (BufReader::new(input), String::new());
         for number in 1.. {
-            let fail = |problem: String| Error::at(format!("{name}:{number}"), problem);
             line.clear();
-            match (&mut input)
-                .take(MAX_LINE)
-                .read_line(&mut line)
-                .map_err(|error: io::Error| fail(error.to_string()))?
-            {
-                0 => break,
-                length if length as u64 == MAX_LINE => {
-                    return Err(fail("the line is longer than 4 MiB".into()));
-                }
-                _ => {}
-            }
-            let line = line.trim_start_matches('\u{feff}');
-            if is_names {
-                self.names.extend(parse_name(line));
-            } else if !line.trim().is_empty() {
-                let row: Row = serde_json::from_str(line)
-                    .map_err(|error| fail(format!("not a labelled certificate: {error}")))?;
-                if self.add_scanned(&row).is_none() {
-                    match parse_example(row).map_err(fail)? {
-                        Some(example) => self.examples.push(example),
-                        None => self.passed_over += 1,
-                    }
+            let outcome = match input.by_ref().take(MAX_LINE).read_line(&mut line) {
+                Ok(0) => break,
+                Ok(length) if length as u64 == MAX_LINE => Err("the line is longer than 4 MiB".into()),
+                Ok(_) => self.add_line(line.trim_start_matches('\u{feff}'), is_names),
+                Err(error) => Err(error.to_string()),
+            };
+            outcome.map_err(|problem| crate::at(format!("{name}:{number}"), problem))?;
+        }
+        Ok(())
+    }
+
+    fn add_line(&mut self, line: &str, is_name: bool) -> Result<(), String> {
+        if is_name {
+            self.names.extend(parse_name(line));
+        } else if !line.trim().is_empty() {
+            let row =
+                serde_json::from_str(line).map_err(|error| format!("not a labelled certificate: {error}"))?;
+            if self.add_scanned(&row).is_none() {
+                match parse_example(row)? {
+                    Some(example) => self.examples.push(example),
+                    None => self.passed_over += 1,
                 }
             }
         }
@@ -218,10 +204,10 @@ impl Corpus {
 }
 
 /// A file itself, or the files under a folder that have one of the endings, in order of name.
-pub(crate) fn files(path: &Path, endings: &[&str]) -> Result<Vec<PathBuf>, Error> {
+pub(crate) fn files(path: &Path, endings: &[&str]) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
-        let entry = entry.map_err(|error| Error::at(path.display(), io::Error::from(error)))?;
+        let entry = entry.map_err(|error| crate::at(path.display(), io::Error::from(error)))?;
         let name = entry.file_name().to_string_lossy().to_ascii_lowercase();
         if !entry.file_type().is_dir()
             && (entry.depth() == 0 || endings.iter().any(|ending| name.ends_with(ending)))
@@ -259,10 +245,11 @@ fn parse_example(row: Row) -> Result<Option<Example>, String> {
     let lower = |text: &Option<String>| text.as_deref().unwrap_or_default().trim().to_ascii_lowercase();
     let (label, kind, issued_by) = (lower(&Some(row.label)), lower(&row.kind), lower(&row.issued_by));
     let Some(chain) = row.chain.filter(|_| label != "unlabelled") else { return Ok(None) };
+    let decode = |text: &String| BASE64_STANDARD.decode(text.split_ascii_whitespace().join(""));
     let chain: Chain = chain
         .iter()
-        .map(|text| BASE64_STANDARD.decode(text.split_ascii_whitespace().collect::<String>()))
-        .collect::<Result<_, _>>()
+        .map(decode)
+        .try_collect()
         .map_err(|error| format!("the chain is not base64: {error}"))?;
     let leaf =
         chain.leaf().and_then(Certificate::parse).ok_or("the chain does not start with a certificate")?;
@@ -285,13 +272,8 @@ fn parse_example(row: Row) -> Result<Option<Example>, String> {
     let hello = row.ja3.as_deref().and_then(ClientHello::from_ja3);
     let client = (hello.is_some() || row.sni.is_some())
         .then(|| ClientHello { sni: row.sni.map(String::into_bytes), ..hello.unwrap_or_default() });
-    Ok(Some(Example {
-        kind,
-        family: row.family,
-        group,
-        handshake: Handshake { client, chain, ..Handshake::default() },
-        time,
-    }))
+    let handshake = Handshake { client, chain, ..Handshake::default() };
+    Ok(Some(Example { kind, family: row.family, group, handshake, time }))
 }
 
 /// The middle of a year, month or day.

@@ -1,7 +1,6 @@
 //! The features that each forest may use, from `data/features.toml`.
 
-use crate::targets::SIGNS;
-use leafscore_core::features::{self, Selection};
+use leafscore_core::features::{self, Feature, Input};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -36,17 +35,10 @@ impl FeatureSets {
         sets
     }
 
-    /// Those of the forest that pages.
-    pub fn c2_places(&self) -> Vec<usize> {
-        self.c2.values().flatten().map(|name| place(name)).collect()
-    }
-
-    /// Only a page may depend on the setting: the combiner adds it to lower scores.
-    pub fn suspect_places(&self) -> Vec<usize> {
-        self.c2_places()
-            .into_iter()
-            .filter(|&place| features::all()[place].input != features::Input::Setting)
-            .collect()
+    /// Those of the forest that pages, by what they take.
+    pub fn c2_places(&self, is_wanted: impl Fn(Input) -> bool) -> Vec<usize> {
+        let places = self.c2.values().flatten().map(|name| place(name));
+        places.filter(|&place| is_wanted(features::all()[place].input)).collect()
     }
 
     pub fn phishing_places(&self) -> Vec<usize> {
@@ -57,14 +49,15 @@ impl FeatureSets {
         self.improvised.iter().map(|name| place(name)).collect()
     }
 
-    pub(crate) fn selection(&self) -> Selection {
-        Selection::of(
-            [self.c2_places(), self.phishing_places(), self.improvised_places(), SIGNS.map(place).into()]
-                .concat(),
-        )
+    pub(crate) fn places(&self) -> Vec<usize> {
+        [self.c2_places(|_| true), self.phishing_places(), self.improvised_places()].concat()
     }
 }
 
 pub(crate) fn place(name: &str) -> usize {
     features::find(name).expect("checked by the tests")
+}
+
+pub(crate) fn places_where(is_wanted: impl Fn(&Feature) -> bool) -> Vec<usize> {
+    (0..features::all().len()).filter(|&place| is_wanted(features::all()[place])).collect()
 }

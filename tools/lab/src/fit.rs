@@ -1,26 +1,26 @@
 //! From examples and shapes to a model.
 
 use crate::{
-    Error,
     corpus::{Corpus, Example, fold},
     feature_sets::{FeatureSets, OF_CONTEXTS},
     lexicon::{self, Lesson},
     shapes::{Context, Shapes},
-    targets::{Extractor, Target},
+    targets::{self, Extractor, Target},
     thresholds,
     trees::{self, Grown, Growth},
 };
+use anyhow::{Result, ensure};
+use itertools::Itertools;
 use leafscore_core::{
     MAX_MODEL_BYTES, Model, ModelError,
     evidence::Setting,
-    features::{self, Connection},
+    features::{self, Connection, Input},
     forest::CERTAIN,
     model::{Forests, StoredModel, Votes},
 };
 use rand::RngExt;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
-use std::collections::BTreeSet;
 
 pub const FOLDS: usize = 5;
 /// The family forest needs only enough benign rows to learn "none of these".
@@ -78,13 +78,8 @@ impl<'a> Trainer<'a> {
             lessons.extend(entries.map(|entry| Lesson::from_words(entry, entry)));
         }
         let lessons = lessons.into_iter().map(Into::into).collect();
-        Self {
-            examples: corpus.examples.iter().collect(),
-            shapes,
-            features: FeatureSets::for_certificates(),
-            seed,
-            lessons,
-        }
+        let (examples, features) = (corpus.examples.iter().collect(), FeatureSets::for_certificates());
+        Self { examples, shapes, features, seed, lessons }
     }
 
     /// A trainer that knows nothing of the groups for which `keep` is false.
@@ -96,12 +91,10 @@ impl<'a> Trainer<'a> {
     }
 
     /// The finished model, with thresholds set on rows that its stand-ins did not train on.
-    pub fn train(&self) -> Result<Fitted, Error> {
+    pub fn train(&self) -> Result<Fitted> {
         let mut validation = Vec::new();
-        for (held_out, model) in self.cross_validate("thresholds", Self::fit)? {
-            validation.extend(
-                held_out.iter().map(|&example| (example, votes(&model, example, self.features.is_for_logs))),
-            );
+        for (held_out, model) in self.cross_validate("thresholds", |trainer| trainer.fit())? {
+            validation.extend(held_out.iter().map(|&example| (example, votes(&model, example))));
         }
         let mut fitted = self.fit()?;
         fitted.stored.thresholds = thresholds::choose(&validation);
@@ -113,30 +106,29 @@ impl<'a> Trainer<'a> {
     pub fn cross_validate(
         &self,
         purpose: &str,
-        make: impl Fn(&Self) -> Result<Fitted, Error> + Sync,
-    ) -> Result<Vec<(Vec<&'a Example>, Model)>, Error> {
+        make: impl Fn(Self) -> Result<Fitted> + Sync,
+    ) -> Result<Vec<(Vec<&'a Example>, Model)>> {
         let split = crate::rng(self.seed, purpose).random();
         let one = |part| {
             let held_out = self.examples.iter().filter(|example| fold(&example.group, split, FOLDS) == part);
-            let fitted = make(&self.only(|group| fold(group, split, FOLDS) != part))?;
+            let fitted = make(self.only(|group| fold(group, split, FOLDS) != part))?;
             Ok((held_out.copied().collect(), fitted.stored.load()?))
         };
         (0..FOLDS).into_par_iter().map(one).collect()
     }
 
     /// The forests and tables, with every threshold at one half.
-    pub fn fit(&self) -> Result<Fitted, Error> {
+    pub fn fit(&self) -> Result<Fitted> {
         let targets = self.matrix()?;
         let mut sets = self.features.clone();
         if self.shapes.all.iter().all(|shape| shape.context == Context::Any) {
             sets.c2.remove(OF_CONTEXTS);
         }
-        let (c2, anywhere, phishing) = (sets.c2_places(), sets.suspect_places(), sets.phishing_places());
-        let families: Vec<&str> =
-            targets.iter().filter_map(|t| t.family).collect::<BTreeSet<_>>().into_iter().collect();
-        if families.len() > usize::from(u8::MAX) {
-            return Err(Error::Data("there are more than 255 families"));
-        }
+        let (c2, phishing) = (sets.c2_places(|_| true), sets.phishing_places());
+        // Only a page may depend on the setting: the combiner adds it to lower scores.
+        let anywhere = sets.c2_places(|input| input != Input::Setting);
+        let families = targets.iter().filter_map(|t| t.family).sorted().dedup().collect_vec();
+        ensure!(families.len() <= usize::from(u8::MAX), "there are more than 255 families");
         let grow = |features: &[usize], growth, class: &dyn Fn(usize, &Target<'_>) -> Option<u8>| -> Grown {
             let chosen = targets.iter().enumerate().filter_map(|(at, t)| Some((&t.row, class(at, t)?)));
             let (rows, classes): (Vec<_>, Vec<_>) = chosen.unzip();
@@ -147,9 +139,7 @@ impl<'a> Trainer<'a> {
             distinctive: grow(&c2, C2_GROWTH, &|_, t| t.distinctive.map(u8::from)),
             phishing: grow(&phishing, PHISHING_GROWTH, &|_, t| t.phishing.map(u8::from)),
             family: grow(&anywhere, FAMILY_GROWTH, &|at, t| match t.family {
-                Some(family) => {
-                    families.iter().position(|known| *known == family).map(|class| class as u8 + 1)
-                }
+                Some(family) => families.binary_search(&family).ok().map(|class| class as u8 + 1),
                 None => (t.distinctive.and(t.suspect)? || at % BENIGN_ROWS_PER_FAMILY_ROW == 0).then_some(0),
             }),
         };
@@ -178,71 +168,57 @@ impl<'a> Trainer<'a> {
 
     /// Each row's features come from word tables that were learned without its group. Otherwise
     /// every training word would be known, and the forests would trust the tables too much.
-    pub fn matrix(&self) -> Result<Vec<Target<'_>>, Error> {
+    pub fn matrix(&self) -> Result<Vec<Target<'_>>> {
         let split = crate::rng(self.seed, "word tables").random();
         let phrases = self.shapes.phrases();
-        let selection = self.features.selection();
+        let (selection, is_for_logs) =
+            (&targets::selection(self.features.places()), self.features.is_for_logs);
         let part = |part: usize| {
-            let (inside, outside): (Vec<&Lesson>, Vec<&Lesson>) = self
-                .lessons
-                .iter()
-                .map(AsRef::as_ref)
-                .partition(|lesson| fold(&lesson.group, split, FOLDS) == part);
-            let lexicon = lexicon::learn(&outside, &phrases, self.seed);
-            let extractor = Extractor {
-                shapes: &self.shapes,
-                lexicon: &lexicon,
-                selection: &selection,
-                is_for_logs: self.features.is_for_logs,
-            };
+            let is_inside = |group: &str| fold(group, split, FOLDS) == part;
+            let (inside, outside): (Vec<&Lesson>, _) =
+                self.lessons.iter().map(AsRef::as_ref).partition(|lesson| is_inside(&lesson.group));
+            let lexicon = &lexicon::learn(&outside, &phrases, self.seed);
+            let extractor = Extractor { shapes: &self.shapes, lexicon, selection, is_for_logs };
             let mut targets = Vec::new();
             let mut rng = crate::rng(self.seed, &format!("contexts {part}"));
-            for example in self.examples.iter().filter(|example| fold(&example.group, split, FOLDS) == part) {
+            for example in self.examples.iter().filter(|example| is_inside(&example.group)) {
                 targets.extend(extractor.real(example, &mut rng));
             }
-            let real = lexicon::real_pools(&inside, &lexicon);
+            let real = lexicon::real_pools(&inside, lexicon);
             for shape in &self.shapes.all {
                 let mut rng = crate::rng(self.seed, &format!("{} {part}", shape.name));
                 targets.extend(extractor.sampled(shape, shape.samples.div_ceil(FOLDS), &real, &mut rng)?);
             }
             Ok(targets)
         };
-        let parts: Vec<Vec<Target<'_>>> =
-            (0..FOLDS).into_par_iter().map(part).collect::<Result<_, Error>>()?;
-        Ok(parts.into_iter().flatten().collect())
+        Ok((0..FOLDS).into_par_iter().map(part).collect::<Result<Vec<_>>>()?.concat())
     }
 }
 
 /// Renumbers the trees' features, from their places in a row to the order of first use, and names them.
 pub fn name_features(stored: &mut StoredModel) {
-    let mut used = Vec::new();
+    let used = stored.tested_features().map(|feature| *feature).unique().collect_vec();
     for feature in stored.tested_features() {
-        let place = used.iter().position(|known| known == feature).unwrap_or(used.len());
-        used.extend((place == used.len()).then_some(*feature));
-        *feature = place as u8;
+        *feature = used.iter().position(|known| known == feature).unwrap_or(0) as u8;
     }
     stored.features = used.iter().map(|&place| features::all()[usize::from(place)].name.into()).collect();
 }
 
 /// Gives a model its identifier, and checks that it fits.
-pub fn seal(stored: &mut StoredModel, prefix: &str) -> Result<(), Error> {
+pub fn seal(stored: &mut StoredModel, prefix: &str) -> Result<()> {
     stored.id = format!("{prefix}-{}", const_hex::encode(&Sha256::digest(stored.to_bytes())[..5]));
     if stored.to_bytes().len() > MAX_MODEL_BYTES { Err(ModelError::TooLarge.into()) } else { Ok(()) }
 }
 
 /// What each forest says of an example, in the setting that is worst for it.
-fn votes(model: &Model, example: &Example, is_for_logs: bool) -> Votes {
-    let leaf = crate::logged::examine(model, example.der(), &example.certificate(), is_for_logs);
+fn votes(model: &Model, example: &Example) -> Votes {
+    let leaf = crate::logged::examine(model, example);
     let setting = Setting { is_outside: Some(true), is_named: Some(false), port: None };
     let connection =
         Connection { leaf: Some(&leaf), handshake: &example.handshake, time: example.time, setting };
     let votes = model.votes(&leaf, &connection);
     // A page takes both forests. The first one's threshold is not yet set, but lies well above this.
     let may_page = votes.suspect >= CERTAIN / 10 * 4;
-    let distinctive = if may_page {
-        model.forests.distinctive.vote(&leaf.row_with(&connection, &model.selection))
-    } else {
-        0
-    };
-    Votes { distinctive, ..votes }
+    let distinctive = || model.forests.distinctive.vote(&leaf.row_with(&connection, &model.selection));
+    Votes { distinctive: if may_page { distinctive() } else { 0 }, ..votes }
 }

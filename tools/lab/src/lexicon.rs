@@ -20,6 +20,14 @@ const BENIGN_WEIGHT: f32 = 6.0;
 /// How many sightings a shorter context counts for in the character model.
 const SMOOTHING: f64 = 4.0;
 
+/// The shapes' pools that real values join.
+const POOLS: [(Field, &str); 4] = [
+    (Field::State, "state"),
+    (Field::Locality, "city"),
+    (Field::Organization, "company"),
+    (Field::Unit, "unit"),
+];
+
 /// What the tables learn from one certificate or name, drawn out once for all the folds.
 pub struct Lesson {
     pub group: String,
@@ -43,15 +51,9 @@ impl Lesson {
         if matches!(example.kind, Kind::Web | Kind::Device) {
             for (field, value) in certificate.subject.values().filter(|(_, value)| !value.is_empty()) {
                 lesson.words.extend(lexicon::words(value).map(<[u8]>::to_ascii_lowercase));
-                let pools = [
-                    (Field::State, "state"),
-                    (Field::Locality, "city"),
-                    (Field::Organization, "company"),
-                    (Field::Unit, "unit"),
-                ];
                 lesson
                     .values
-                    .extend(pools.iter().find(|pool| pool.0 == field).map(|pool| (pool.1, value.into())));
+                    .extend(POOLS.iter().find(|pool| pool.0 == field).map(|pool| (pool.1, value.into())));
             }
             lesson.values.extend(hosts.first().map(|host| ("domain", host.split().domain.into())));
         }
@@ -85,18 +87,15 @@ pub fn learn(lessons: &[&Lesson], phrases: &[(String, Phrase)], seed: u64) -> Le
 
 /// Real values for the benign shapes, less any that would pass for a brand or a default.
 pub fn real_pools(lessons: &[&Lesson], lexicon: &Lexicon) -> Pools {
-    let mut pools = BTreeMap::<_, BTreeSet<&str>>::new();
-    for (pool, value) in lessons.iter().flat_map(|lesson| &lesson.values) {
+    let mut pools = Pools::new();
+    for (pool, value) in BTreeSet::from_iter(lessons.iter().flat_map(|lesson| &lesson.values)) {
         let first_word = value.split([' ', ',', '.']).next().unwrap_or_default();
         let kinds = [Phrase::Brand, Phrase::PublicCa, Phrase::Unfilled, Phrase::Tutorial];
         if !kinds.iter().any(|&kind| lexicon.is(first_word, kind) || lexicon.is(value, kind)) {
-            pools.entry(*pool).or_default().insert(value);
+            pools.entry(pool.to_string()).or_default().push(value.clone());
         }
     }
     pools
-        .into_iter()
-        .map(|(pool, values)| (pool.into(), values.into_iter().map(String::from).collect()))
-        .collect()
 }
 
 fn grams(host: &Host<'_>) -> Vec<u16> {

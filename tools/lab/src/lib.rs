@@ -21,28 +21,16 @@ pub use fit::Trainer;
 pub use targets::Target;
 
 use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
+use std::fmt::Display;
 
 /// Its stream is stable across platforms and releases, which keeps training reproducible.
-pub type Rng = ChaCha8Rng;
+pub type Rng = rand_chacha::ChaCha8Rng;
 
 /// A generator of its own for each purpose, so that threads and added shapes disturb no other.
 pub fn rng(seed: u64, purpose: &str) -> Rng {
     Rng::seed_from_u64(seed ^ leafscore_core::lexicon::hash_text(purpose.as_bytes()))
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{place}: {problem}")]
-    Input { place: String, problem: String },
-    #[error("{0}")]
-    Data(&'static str),
-    #[error(transparent)]
-    Model(#[from] leafscore_core::ModelError),
-}
-
-impl Error {
-    fn at(place: impl ToString, problem: impl ToString) -> Self {
-        Self::Input { place: place.to_string(), problem: problem.to_string() }
-    }
+fn at(place: impl Display, problem: impl Display) -> anyhow::Error {
+    anyhow::anyhow!("{place}: {problem}")
 }

@@ -1,11 +1,8 @@
 //! A certificate as far as a log tells it. What the log does not hold is unknown, not absent.
 
 use crate::Rng;
-use leafscore_core::{
-    Leaf, Model,
-    logged::Logged,
-    x509::{Certificate, Field},
-};
+use crate::corpus::Example;
+use leafscore_core::{Leaf, Model, logged::Logged, x509::Field};
 use rand::RngExt;
 
 pub const MODEL_PREFIX: &str = "fields";
@@ -33,8 +30,9 @@ pub(crate) fn with_gaps(mut logged: Logged, rng: &mut Rng) -> Logged {
 }
 
 /// A whole certificate as a model sees it. One for logs is shown neither more, nor the serial.
-pub(crate) fn examine(model: &Model, der: &[u8], certificate: &Certificate<'_>, is_for_logs: bool) -> Leaf {
-    if is_for_logs {
+pub(crate) fn examine(model: &Model, example: &Example) -> Leaf {
+    let (der, certificate) = (example.der(), &example.certificate());
+    if model.id.starts_with(MODEL_PREFIX) {
         Logged { serial: None, ..Logged::of(certificate) }.leaf(|logged| model.examine(der, logged))
     } else {
         model.examine(der, certificate)

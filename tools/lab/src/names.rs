@@ -1,11 +1,11 @@
 //! Builds and measures the filter of well-known domains and the model of malware's.
 
 use crate::{
-    Error,
     corpus::{Corpus, fold},
     evaluate::{Rate, Table},
     lexicon::{Descent, Sample, logistic},
 };
+use anyhow::Result;
 use flate2::read::MultiGzDecoder;
 use leafscore_core::{
     host::Host,
@@ -45,11 +45,11 @@ pub struct NameLists {
 
 impl NameLists {
     /// The folder has the five lists that the manual describes.
-    pub fn load(folder: &Path, corpus: &Corpus) -> Result<Self, Error> {
-        let read = |name: &str| -> Result<List, Error> {
+    pub fn load(folder: &Path, corpus: &Corpus) -> Result<Self> {
+        let read = |name: &str| -> Result<List> {
             let path = folder.join(name);
             let text = File::open(&path).and_then(|file| io::read_to_string(MultiGzDecoder::new(file)));
-            let text = text.map_err(|error| Error::at(path.display(), error))?;
+            let text = text.map_err(|error| crate::at(path.display(), error))?;
             let rows = text.lines().map(|line| line.split_once('\t').unwrap_or((line, "")));
             let rows = rows
                 .map(|(name, rest)| (Host::new(name.trim().as_bytes()).as_str().into(), rest.trim().into()));

@@ -25,13 +25,8 @@ pub struct Growth {
 impl Growth {
     /// The forest of both papers, over this many features.
     pub fn as_published(features: usize) -> Self {
-        Self {
-            trees: 100,
-            features_tried: features.isqrt(),
-            min_leaf: 1,
-            max_depth: MAX_DEPTH,
-            elects: false,
-        }
+        let features_tried = features.isqrt();
+        Self { trees: 100, features_tried, min_leaf: 1, max_depth: MAX_DEPTH, elects: false }
     }
 }
 
@@ -73,11 +68,8 @@ impl Column {
                 bin_of[slot] = (bounds.len() - 1) as u8;
             }
             if bounds.len() <= BINS {
-                return Self {
-                    feature: feature as u8,
-                    bins: rows.iter().map(|row| bin_of[slot(row)]).collect(),
-                    bounds,
-                };
+                let bins = rows.iter().map(|row| bin_of[slot(row)]).collect();
+                return Self { feature: feature as u8, bins, bounds };
             }
             capacity += capacity / 4 + 2;
         }

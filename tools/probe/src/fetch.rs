@@ -192,10 +192,7 @@ impl ServerCertVerifier for Keeper {
     /// No signature is checked, so every kind of key is welcome: ECDSA, EdDSA, RSA, and ML-DSA.
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         let schemes = [0x0403, 0x0503, 0x0603].into_iter().chain(0x0804..=0x080b);
-        schemes
-            .chain([0x0401, 0x0501, 0x0601, 0x0201, 0x0203])
-            .chain(0x0904..=0x0906)
-            .map(SignatureScheme::from)
-            .collect()
+        let schemes = schemes.chain([0x0401, 0x0501, 0x0601, 0x0201, 0x0203]).chain(0x0904..=0x0906);
+        schemes.map(SignatureScheme::from).collect()
     }
 }

@@ -13,4 +13,4 @@ mod tried;
 
 pub use error::{FetchError, SocksError};
 pub use fetch::{Answer, Request, fetch};
-pub use tried::{Tried, TriedError};
+pub use tried::Tried;

@@ -3,6 +3,7 @@
 //! The file's first line names its version. Each further line has a Unix time and a server.
 
 use crate::{Answer, FetchError};
+use anyhow::{Context, Result, anyhow, bail};
 use leafscore_core::DAY;
 use std::{
     collections::BTreeMap,
@@ -15,19 +16,6 @@ use std::{
 const HEADING: &str = "leafscore probes ";
 const VERSION: &str = "1";
 
-/// Why the record of tries cannot be used. Without it nothing is probed.
-#[derive(Debug, thiserror::Error)]
-pub enum TriedError {
-    #[error("it is not a record of probes")]
-    Foreign,
-    #[error("it has version {0:?}, and this release reads version {VERSION}")]
-    Version(String),
-    #[error("line {0} is damaged; remove the line")]
-    Damaged(usize),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
-
 /// Gives each server one try a day, across runs and among processes that share the file.
 pub struct Tried {
     path: PathBuf,
@@ -37,7 +25,7 @@ pub struct Tried {
 
 impl Tried {
     /// In a dry run the file is read, and never written.
-    pub fn open(path: PathBuf, is_dry_run: bool) -> Result<Self, TriedError> {
+    pub fn open(path: PathBuf, is_dry_run: bool) -> Result<Self> {
         let mut tried = Self { path, times: BTreeMap::new(), is_dry_run };
         tried.load()?;
         Ok(tried)
@@ -50,7 +38,7 @@ impl Tried {
         server: SocketAddr,
         now: i64,
         probe: impl FnOnce() -> Answer,
-    ) -> Result<Option<Answer>, TriedError> {
+    ) -> Result<Option<Answer>> {
         let answer = self.claim(server, now)?.then(probe);
         if answer.as_ref().and_then(|answer| answer.error.as_ref()).is_some_and(FetchError::is_the_proxys) {
             self.change(|times| times.remove(&server).is_some())?;
@@ -58,7 +46,7 @@ impl Tried {
         Ok(answer)
     }
 
-    fn claim(&mut self, server: SocketAddr, now: i64) -> Result<bool, TriedError> {
+    fn claim(&mut self, server: SocketAddr, now: i64) -> Result<bool> {
         // A time in the future counts too: the clock may have been set back.
         let is_recent = |time: &i64| now.abs_diff(*time) < DAY as u64;
         if self.times.get(&server).is_some_and(is_recent) {
@@ -71,10 +59,7 @@ impl Tried {
     }
 
     /// `edit` gets the times as they are on disk, and says whether to write them back.
-    fn change(
-        &mut self,
-        edit: impl FnOnce(&mut BTreeMap<SocketAddr, i64>) -> bool,
-    ) -> Result<bool, TriedError> {
+    fn change(&mut self, edit: impl FnOnce(&mut BTreeMap<SocketAddr, i64>) -> bool) -> Result<bool> {
         if self.is_dry_run {
             return Ok(edit(&mut self.times));
         }
@@ -85,7 +70,7 @@ impl Tried {
         }
         let lines: String = self.times.iter().map(|(server, time)| format!("{time} {server}\n")).collect();
         leafscore_engine::files::write(&self.path, format!("{HEADING}{VERSION}\n{lines}").as_bytes())
-            .map_err(|problem| io::Error::other(problem.message))?;
+            .map_err(|problem| anyhow!(problem.message))?;
         Ok(true)
     }
 
@@ -96,7 +81,7 @@ impl Tried {
         file.lock().map(|()| file)
     }
 
-    fn load(&mut self) -> Result<(), TriedError> {
+    fn load(&mut self) -> Result<()> {
         let text = match fs::read(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             bytes => leafscore_engine::files::decode(&bytes?),
@@ -104,16 +89,19 @@ impl Tried {
         let mut lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
         match lines.next().map(|(line, _)| line.strip_prefix(HEADING)) {
             None | Some(Some(VERSION)) => {}
-            Some(Some(version)) => return Err(TriedError::Version(version.into())),
-            Some(None) => return Err(TriedError::Foreign),
+            Some(Some(version)) => {
+                bail!("it has version {version:?}, and this release reads version {VERSION}")
+            }
+            Some(None) => bail!("it is not a record of probes"),
         }
         let entry = |line: &str| {
             let (time, server) = line.split_once(' ')?;
             Some((server.parse().ok()?, time.parse().ok()?))
         };
-        self.times = lines
-            .map(|(line, number)| entry(line).ok_or(TriedError::Damaged(number)))
-            .collect::<Result<_, _>>()?;
+        let read = |(line, number)| {
+            entry(line).with_context(|| format!("line {number} is damaged; remove the line"))
+        };
+        self.times = lines.map(read).collect::<Result<_>>()?;
         Ok(())
     }
 }

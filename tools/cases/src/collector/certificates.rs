@@ -2,10 +2,11 @@
 
 use super::store::{ADD_UP, Store, short_hash};
 use ahash::AHashMap;
+use anyhow::Result;
 use leafscore_core::{Basis, Hidden, Reason, Verdict, verdict::SUSPICIOUS_FROM};
 use leafscore_input::{
-    Evidence, Hashes, Record, Scorer,
-    database::{Result, Stored, evidence},
+    Evidence, Record, Scorer,
+    database::{Stored, evidence},
     verdicts::{gravity, standing},
 };
 use rusqlite::{OptionalExtension, params};
@@ -69,9 +70,8 @@ impl<'t> Certificates<'t> {
 
     /// For a database of version 1, in which one certificate may have a row for each hash.
     pub fn identify_all(&mut self) -> Result<()> {
-        let ids: Vec<String> = self
-            .store
-            .all("SELECT DISTINCT certificate FROM sightings WHERE certificate NOT LIKE 'hidden:%'", [])?;
+        let shown = "SELECT DISTINCT certificate FROM sightings WHERE certificate NOT LIKE 'hidden:%'";
+        let ids: Vec<String> = self.store.all(shown, [])?;
         ids.iter().try_for_each(|id| self.store.run("INSERT INTO hashes VALUES (?1, ?1)", [id]))?;
         for id in ids {
             for stored in self.stored(&id)? {
@@ -113,13 +113,9 @@ impl<'t> Certificates<'t> {
 
     /// Stores the record's certificate if it shows more than the stored one. Returns the better.
     fn save(&mut self, id: &str, record: &Record<'_>, verdict: &Verdict) -> Result<Evidence<'static>> {
-        let columns = self
-            .store
-            .0
-            .prepare_cached("SELECT chain, fields FROM certificates WHERE id = ?")?
-            .query_one([id], |row| row.try_into())
-            .optional()?;
-        let (chain, fields) = columns.unwrap_or_default();
+        let mut statement =
+            self.store.0.prepare_cached("SELECT chain, fields FROM certificates WHERE id = ?")?;
+        let (chain, fields) = statement.query_one([id], |row| row.try_into()).optional()?.unwrap_or_default();
         let stored = evidence(chain, fields)?;
         let (chain, fields) = match &record.evidence {
             new if worth(new) <= worth(&stored) => return Ok(stored),
@@ -141,7 +137,7 @@ impl<'t> Certificates<'t> {
 
     /// The id under which the record's certificate is kept. Rows that it shows to be one become one.
     fn identify(&mut self, own_id: &str, record: &Record<'_>, verdict: &Verdict) -> Result<String> {
-        let Hashes { sha1, sha256 } = record.hashes(verdict);
+        let [sha1, sha256] = record.hashes(verdict);
         let has_one_hash = sha1.is_some() != sha256.is_some();
         let hashes: Vec<String> = [Some(own_id.into()), sha1, sha256].into_iter().flatten().collect();
         let mut ids: Vec<String> = Vec::new();
@@ -235,12 +231,8 @@ fn outline(record: &Record<'_>) -> Result<Option<i64>> {
     let facts = record.inspect(|certificate| {
         let serial: Vec<u8> = certificate.serial.iter().copied().skip_while(|&byte| byte == 0).collect();
         let names = [&certificate.subject, &certificate.issuer].map(ToString::to_string);
-        (!certificate.serial.is_empty()).then_some((
-            names,
-            serial,
-            certificate.not_before?,
-            certificate.not_after?,
-        ))
+        let (start, end) = certificate.not_before.zip(certificate.not_after)?;
+        (!certificate.serial.is_empty()).then_some((names, serial, start, end))
     });
     facts.flatten().zip(record.server).map(short_hash).transpose()
 }

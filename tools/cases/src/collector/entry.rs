@@ -1,9 +1,10 @@
 //! What a collector is given to keep.
 
+use anyhow::Result;
 use leafscore_core::{Basis, Verdict};
 use leafscore_input::{
     Record, Scorer,
-    database::{Database, Error, Stored},
+    database::{Database, Stored},
 };
 
 pub enum Entry {
@@ -28,12 +29,12 @@ impl Entry {
     }
 
     /// All of another database, judged anew.
-    pub fn all_of<E: From<Error>>(
+    pub fn all_of(
         database: &Database,
         scorer: &Scorer,
         sensor: Option<&str>,
-        mut take: impl FnMut(Self) -> Result<(), E>,
-    ) -> Result<(), E> {
+        mut take: impl FnMut(Self) -> Result<()>,
+    ) -> Result<()> {
         let judged = |Stored { record, logged, .. }| {
             let verdict = scorer.judge(&record, None).verdict;
             // The hashes of a certificate travel in the verdict.

@@ -1,6 +1,6 @@
 //! A connection that is open for writing, and short ways to use it.
 
-use leafscore_input::database::Result;
+use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Params, types::FromSql};
 use sha1::{Digest, Sha1};
 
@@ -27,7 +27,5 @@ impl Store {
 
 /// Stored, so it may never change.
 pub fn short_hash(facts: impl serde::Serialize) -> Result<i64> {
-    Ok(Sha1::digest(serde_json::to_vec(&facts)?)[..8]
-        .iter()
-        .fold(0, |hash, &byte| hash << 8 | i64::from(byte)))
+    Ok(i64::from_be_bytes(Sha1::digest(serde_json::to_vec(&facts)?)[..8].try_into()?))
 }

@@ -2,6 +2,7 @@
 
 use crate::triage::{Case, Server, Shown, Sign};
 use ahash::AHashSet;
+use itertools::Itertools;
 use leafscore_core::{Basis, HomeNet, Reason, Target, TargetHost, address::is_global, host::Host};
 use std::net::IpAddr;
 
@@ -64,9 +65,8 @@ pub fn indicators<'c>(
 
 /// Each value once, with its worst server.
 pub fn distinct<'i, 'c>(all: &'i [Indicators<'c>]) -> impl Iterator<Item = (&'i Value, &'c Server)> {
-    let mut seen = AHashSet::new();
     let values = all.iter().flat_map(|one| one.values.iter().map(|value| (value, one.server)));
-    values.filter(move |(value, _)| seen.insert(*value))
+    values.unique_by(|(value, _)| *value)
 }
 
 /// Whether something holds against a value, and what.
@@ -146,10 +146,8 @@ fn against_name(server: &Server, name: &str, named: &[String]) -> [Objection; 2]
     let is_dialled = server.target.as_ref().is_some_and(|target| target.address().is_none());
     // A listed address says nothing against the sites on it.
     let is_owned = if verdict.reasons.contains(&Reason::ListedServer) {
-        verdict
-            .findings
-            .iter()
-            .any(|finding| finding.to_ascii_lowercase().contains(&format!("\"host {name}\"")))
+        let entry = format!("\"host {name}\"");
+        verdict.findings.iter().any(|finding| finding.to_ascii_lowercase().contains(&entry))
     } else {
         is_against_name(server)
             || server.has_proven_name && server.certificates.iter().any(|shown| shown.is_accused)

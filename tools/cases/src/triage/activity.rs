@@ -1,8 +1,9 @@
 //! Connections over time, in bounded memory.
 
-use super::Span;
+use crate::time;
 use leafscore_core::DAY;
-use leafscore_input::capture::SECOND;
+use leafscore_input::capture::{Micros, SECOND};
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 /// The widths of a step in seconds. Each divides the next, so that steps can be joined.
@@ -84,9 +85,8 @@ impl Timeline {
         for activity in activities {
             (unit, spread) = (unit.max(activity.unit), spread.saturating_add(activity.spread));
             for &(second, connections) in &activity.steps {
-                all.entry(second)
-                    .and_modify(|sum| *sum = sum.saturating_add(connections))
-                    .or_insert(connections);
+                let sum = all.entry(second).or_default();
+                *sum = sum.saturating_add(connections);
             }
         }
         let all = Vec::from_iter(all);
@@ -129,6 +129,37 @@ fn without_strays(mut steps: &[(i64, u64)]) -> &[(i64, u64)] {
         steps = most;
     }
     steps
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub connections: u64,
+    pub first: Option<Micros>,
+    pub last: Option<Micros>,
+}
+
+impl Span {
+    /// Adds its members to a row of JSON.
+    pub(super) fn added_to(self, mut row: Value) -> Value {
+        row["first"] = json!(time::eve(self.first));
+        row["last"] = json!(time::eve(self.last));
+        row["connections"] = self.connections.into();
+        row
+    }
+
+    pub(super) fn join(self, other: Self) -> Self {
+        Self {
+            connections: self.connections.saturating_add(other.connections),
+            first: self.first.into_iter().chain(other.first).min(),
+            last: self.last.max(other.last),
+        }
+    }
+}
+
+impl std::iter::Sum for Span {
+    fn sum<I: Iterator<Item = Self>>(spans: I) -> Self {
+        spans.fold(Self::default(), Self::join)
+    }
 }
 
 #[cfg(test)]

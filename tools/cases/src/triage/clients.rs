@@ -1,7 +1,7 @@
 //! The triage turned round: a row for each client.
 
 use super::{Contact, Server, Sign, Span, ranking};
-use ahash::AHashMap;
+use itertools::Itertools;
 use leafscore_input::verdicts::standing;
 use serde_json::{Value, json};
 use std::{cmp::Reverse, net::IpAddr};
@@ -15,12 +15,10 @@ pub struct Client<'c> {
 impl<'c> Client<'c> {
     /// The clients of some servers: first by their worst, then by how many are flagged.
     pub fn all_of(servers: impl IntoIterator<Item = &'c Server>) -> Vec<Self> {
-        let mut by_address = AHashMap::<IpAddr, Vec<_>>::new();
-        for server in servers {
-            for (client, contact) in &server.contacts {
-                client.inspect(|&client| by_address.entry(client).or_default().push((server, contact)));
-            }
-        }
+        let contacts = |server: &'c Server| {
+            server.contacts.iter().filter_map(move |(client, contact)| Some(((*client)?, (server, contact))))
+        };
+        let by_address = servers.into_iter().flat_map(contacts).into_group_map();
         let rank = |&(server, contact): &(&Server, &Contact)| {
             ranking::rank_of(server, &ranking::for_one(server, contact))
         };

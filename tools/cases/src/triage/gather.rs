@@ -1,14 +1,18 @@
 //! Takes connections, and gives the ranked rows.
 
 use super::{
-    Server, Shown,
-    key::{Key, MOST_NAMES, Name, Place},
-    ranking,
+    Server, Shown, Span, ranking,
+    server::{Key, MOST_NAMES, Name, Place},
 };
 use ahash::{AHashMap, AHashSet};
+use itertools::Itertools;
 use leafscore_core::{HomeNet, Route};
 use leafscore_engine::Judgement;
-use leafscore_input::{Record, Scorer, capture::Volume, verdicts::is_flagged};
+use leafscore_input::{
+    Record, Scorer,
+    capture::Volume,
+    verdicts::{is_flagged, standing},
+};
 use schnellru::{ByLength, LruMap};
 use std::{
     collections::BTreeMap,
@@ -133,6 +137,15 @@ impl Triage {
 }
 
 impl Case {
+    /// The servers with this [`standing`].
+    pub fn count(&self, word: &str) -> usize {
+        self.servers.iter().filter(|server| standing(&server.verdict) == word).count()
+    }
+
+    pub fn connections(&self) -> u64 {
+        self.servers.iter().map(Server::span).sum::<Span>().connections
+    }
+
     pub fn advice(&self) -> impl Iterator<Item = String> {
         self.probably_own.iter().map(|(address, clients)| {
             format!(
@@ -147,19 +160,15 @@ impl Case {
 fn probably_own(servers: &[Server], home: &HomeNet) -> BTreeMap<IpAddr, usize> {
     let mut strangers = BTreeMap::<IpAddr, AHashSet<IpAddr>>::new();
     for server in servers.iter().filter(|server| !server.facts.is_inside && !server.is_tunnel) {
-        for (address, &client) in
-            server.contacts.keys().flatten().filter_map(|client| Some((server.ip()?, client)))
-        {
-            if !home.contains(client) {
-                strangers.entry(address).or_default().insert(client);
-            }
+        let Some(address) = server.ip() else { continue };
+        for &client in server.contacts.keys().flatten().filter(|&&client| !home.contains(client)) {
+            strangers.entry(address).or_default().insert(client);
         }
     }
     let network = |client: &IpAddr| match client {
         IpAddr::V4(client) => client.to_bits() >> 16,
         IpAddr::V6(client) => (client.to_bits() >> 96) as u32,
     };
-    strangers
-        .retain(|_, clients| clients.iter().map(network).collect::<AHashSet<_>>().len() >= MANY_NETWORKS);
+    strangers.retain(|_, clients| clients.iter().map(network).unique().count() >= MANY_NETWORKS);
     strangers.into_iter().map(|(address, clients)| (address, clients.len())).collect()
 }

@@ -5,16 +5,13 @@ mod activity;
 mod clients;
 mod contact;
 mod gather;
-mod key;
 mod ranking;
 mod server;
 mod sign;
-mod span;
 
-pub use activity::{Activity, Timeline};
+pub use activity::{Activity, Span, Timeline};
 pub use clients::Client;
 pub use contact::Contact;
 pub use gather::{Case, Triage};
 pub use server::{Facts, Server, Shown};
 pub use sign::Sign;
-pub use span::Span;

@@ -1,14 +1,12 @@
 //! One row of the triage.
 
-use super::{
-    Contact, Sign, Span,
-    key::{Key, Name, Place},
-};
+use super::{Contact, Sign, Span};
 use ahash::AHashMap;
+use itertools::Itertools;
 use leafscore_core::{Basis, Level, Reason, Target, Verdict, evidence};
 use leafscore_engine::Judgement;
 use leafscore_input::{
-    Evidence, Hashes, Record, Scorer,
+    Evidence, Record, Scorer,
     capture::{SECOND, Volume},
     verdicts::{gravity, is_flagged},
 };
@@ -177,7 +175,7 @@ impl Server {
         let place = self.certificates.partition_point(|other| other.score >= verdict.score);
         let ([subject, issuer], id) =
             (place < KEPT).then(|| record.names().zip(record.certificate_id()))??;
-        let Hashes { sha1, sha256 } = record.hashes(verdict);
+        let [sha1, sha256] = record.hashes(verdict);
         let is_private = |reason: &Reason| matches!(reason, Reason::HomeMadeOutside | Reason::ForgedIssuer);
         // The model finds only attack tools' own certificates malicious, whatever issuer they name.
         let is_a_tools =
@@ -210,16 +208,18 @@ impl Server {
         is_flagged(&self.verdict) && !self.is_allowed()
     }
 
+    pub fn is_malicious(&self) -> bool {
+        self.verdict.level() == Level::Malicious && !self.is_allowed()
+    }
+
     pub fn span(&self) -> Span {
         self.contacts.values().map(|contact| contact.span).sum()
     }
 
     /// The busiest first.
     pub fn clients(&self) -> Vec<IpAddr> {
-        let mut clients: Vec<_> = self.contacts.keys().flatten().copied().collect();
-        clients
-            .sort_by_cached_key(|&client| (Reverse(self.contacts[&Some(client)].span.connections), client));
-        clients
+        let rank = |client: &IpAddr| (Reverse(self.contacts[&Some(*client)].span.connections), *client);
+        self.contacts.keys().flatten().copied().sorted_by_cached_key(rank).collect()
     }
 
     /// The SNI, unless that is only an address.
@@ -299,4 +299,34 @@ impl Server {
 fn keep(kept: &mut Vec<String>, new: Option<&str>) {
     let new = new.filter(|new| kept.len() < KEPT && !kept.iter().any(|old| old == new));
     kept.extend(new.map(String::from));
+}
+
+/// Names past this many on one address share a row, since a client can make up one for each hello.
+pub const MOST_NAMES: usize = 1024;
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key {
+    pub place: Place,
+    pub name: Name,
+    pub is_allowed: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Place {
+    Direct(SocketAddr),
+    /// The proxy, and its target where that is known.
+    Tunnel(SocketAddr, Option<Target>),
+    /// A certificate from a file or from x509.log, by its hash.
+    Nowhere(String),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Name {
+    Asked(Option<Box<str>>),
+    /// Any that a Tor client made up.
+    Random,
+    /// Any past [`MOST_NAMES`]. A flagged one never joins the others.
+    Surplus {
+        is_flagged: bool,
+    },
 }

@@ -36,7 +36,7 @@ impl Options {
         };
         self.write(|| {
             let clusters = cluster::cluster(inventory, None).unwrap_or_default().into_iter().map(describe);
-            Ok(report::traffic_page(case, clusters.collect(), account)?)
+            report::traffic_page(case, clusters.collect(), account)
         })
     }
 

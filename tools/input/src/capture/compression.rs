@@ -1,9 +1,8 @@
 //! Compressed input, for captures and logs alike.
 
-use niffler::send::compression::Format;
 use std::io::{self, Read};
 
-/// The bytes by which `niffler` tells a format. It refuses a shorter input.
+/// The bytes that tell a format.
 const MAGIC: usize = 5;
 const NOT_READ: [(&[u8], &str); 4] =
     [(b"PK\x03\x04", "zip"), (b"7z\xbc\xaf", "7z"), (b"\x04\x22\x4d\x18", "lz4"), (b"BZh", "bzip2")];
@@ -18,20 +17,22 @@ pub fn decompress<'a>(mut input: impl Read + Send + 'a) -> io::Result<Box<dyn Re
             "{name} is not read: unpack it first, or use gzip, zstd or xz"
         )));
     }
-    if start.len() < MAGIC {
-        return Ok(Box::new(io::Cursor::new(start)));
-    }
-    match niffler::send::sniff(Box::new(io::Cursor::new(start).chain(input))).map_err(io::Error::other)? {
-        (input, Format::No | Format::Bzip) => Ok(input),
-        // `niffler` would stop after the first of several files that were joined with `cat`.
-        (input, Format::Lzma) => Ok(Box::new(liblzma::read::XzDecoder::new_multi_decoder(input))),
-        (input, _) => Ok(niffler::send::get_reader(input).map_err(io::Error::other)?.0),
-    }
+    let input = io::Cursor::new(start.clone()).chain(input);
+    // Each decoder reads on through files that were joined with `cat`.
+    Ok(match start[..] {
+        [0x1f, 0x8b, _, _, _] => Box::new(flate2::read::MultiGzDecoder::new(input)),
+        [0x28, 0xb5, 0x2f, 0xfd, _] => Box::new(zstd::Decoder::new(input)?),
+        [0xfd, b'7', b'z', b'X', b'Z'] => Box::new(liblzma::read::XzDecoder::new_multi_decoder(input)),
+        [_, _, _, _, _] => Box::new(input),
+        // It has ended, and a terminal must not be read again.
+        _ => Box::new(io::Cursor::new(start)),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use niffler::send::compression::Format;
     use std::io::Write;
 
     fn read(bytes: &[u8]) -> io::Result<String> {

@@ -1,10 +1,5 @@
 //! Opens the server's side of a TLS 1.3 or QUIC handshake with its secret.
 
-use aes::cipher::{BlockCipherEncrypt, KeyInit};
-use aes_gcm::{Aes128Gcm, Aes256Gcm, aead::AeadInOut};
-use chacha20::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
-use chacha20poly1305::ChaCha20Poly1305;
-use hkdf::Hkdf;
 use leafscore_core::{Handshake, Hidden, Transport};
 use leafscore_wire::{
     Cursor, Reorder, Sealed,
@@ -12,7 +7,7 @@ use leafscore_wire::{
     parse_chain,
     quic::{self, Protection},
 };
-use sha2::{Sha256, Sha384};
+use ring::{aead, hkdf};
 use std::io::Read;
 
 const HANDSHAKE_RECORD: u8 = 22;
@@ -55,7 +50,12 @@ pub fn fits(handshake: &Handshake, sealed: &Sealed, secret: &[u8]) -> bool {
 }
 
 fn open_pieces(handshake: &Handshake, pieces: &[Vec<u8>], secret: &[u8]) -> Option<Vec<u8>> {
-    let suite = Suite::from_id(handshake.server.as_ref()?.cipher)?;
+    let suite = match handshake.server.as_ref()?.cipher {
+        0x1301 => (hkdf::HKDF_SHA256, &aead::AES_128_GCM, &aead::quic::AES_128),
+        0x1302 => (hkdf::HKDF_SHA384, &aead::AES_256_GCM, &aead::quic::AES_256),
+        0x1303 => (hkdf::HKDF_SHA256, &aead::CHACHA20_POLY1305, &aead::quic::CHACHA20),
+        _ => return None,
+    };
     Some(match handshake.transport {
         Transport::Quic => open_packets(pieces, suite, secret),
         _ => open_records(pieces, suite, secret),
@@ -110,41 +110,27 @@ fn decompress(body: &[u8], over_limit: &mut bool) -> Option<Vec<u8>> {
     Some(inflated)
 }
 
-#[derive(Clone, Copy)]
-enum Suite {
-    Aes128,
-    Aes256,
-    ChaCha20,
-}
+/// What derives the keys, what seals a payload, and what hides a QUIC packet's number.
+type Suite = (hkdf::Algorithm, &'static aead::Algorithm, &'static aead::quic::Algorithm);
 
-impl Suite {
-    fn from_id(id: u16) -> Option<Self> {
-        [Self::Aes128, Self::Aes256, Self::ChaCha20].get(usize::from(id.checked_sub(0x1301)?)).copied()
-    }
-}
-
-/// AES-128 uses the first half of each key.
 struct Keys {
-    suite: Suite,
-    key: [u8; 32],
+    payload: aead::LessSafeKey,
     iv: [u8; 12],
-    header_key: [u8; 32],
+    header: aead::quic::HeaderProtectionKey,
 }
 
 impl Keys {
-    fn derive(suite: Suite, secret: &[u8], labels: [&str; 3]) -> Option<Self> {
-        let mut keys = Self { suite, key: [0; 32], iv: [0; 12], header_key: [0; 32] };
-        let length = if matches!(suite, Suite::Aes128) { 16 } else { 32 };
-        for (label, output) in
-            labels.into_iter().zip([&mut keys.key[..length], &mut keys.iv, &mut keys.header_key[..length]])
-        {
-            let info = quic::expansion_info(label, output.len());
-            match suite {
-                Suite::Aes256 => Hkdf::<Sha384>::from_prk(secret).ok()?.expand(&info, output).ok()?,
-                _ => Hkdf::<Sha256>::from_prk(secret).ok()?.expand(&info, output).ok()?,
-            }
-        }
-        Some(keys)
+    fn derive((hash, cipher, mask): Suite, secret: &[u8], [key, iv, header]: [&str; 3]) -> Option<Self> {
+        let secret = hkdf::Prk::new_less_safe(hash, secret);
+        let info = |label| quic::expansion_info(label, cipher.key_len());
+        // A shorter output is the start of a longer one with the same `info`.
+        let mut block = vec![0; cipher.key_len()];
+        secret.expand(&[&quic::expansion_info(iv, 12)], cipher).ok()?.fill(&mut block).ok()?;
+        Some(Self {
+            payload: aead::LessSafeKey::new(secret.expand(&[&info(key)], cipher).ok()?.into()),
+            iv: *block.first_chunk()?,
+            header: secret.expand(&[&info(header)], mask).ok()?.into(),
+        })
     }
 }
 
@@ -154,37 +140,14 @@ impl Protection for Keys {
     }
 
     fn header_mask(&self, sample: &[u8; 16]) -> [u8; 16] {
-        let mut block = (*sample).into();
-        match self.suite {
-            Suite::Aes128 => aes::Aes128Enc::new(&half(&self.header_key).into()).encrypt_block(&mut block),
-            Suite::Aes256 => aes::Aes256Enc::new(&self.header_key.into()).encrypt_block(&mut block),
-            Suite::ChaCha20 => {
-                let [a, b, c, d, nonce @ ..] = *sample;
-                let mut stream = chacha20::ChaCha20::new(&self.header_key.into(), &nonce.into());
-                block = Default::default();
-                // At the very end of the key stream this fails, and so does the packet.
-                _ = stream
-                    .try_seek(64 * u64::from(u32::from_le_bytes([a, b, c, d])))
-                    .and_then(|()| stream.try_apply_keystream(&mut block));
-            }
-        }
-        block.into()
+        let mask = self.header.new_mask(sample).unwrap_or_default();
+        std::array::from_fn(|at| mask.get(at).copied().unwrap_or(0))
     }
 
     fn decrypt(&self, nonce: &[u8; 12], header: &[u8], payload: &mut Vec<u8>) -> Option<()> {
-        match self.suite {
-            Suite::Aes128 => {
-                Aes128Gcm::new(&half(&self.key).into()).decrypt_in_place(nonce.into(), header, payload)
-            }
-            Suite::Aes256 => Aes256Gcm::new(&self.key.into()).decrypt_in_place(nonce.into(), header, payload),
-            Suite::ChaCha20 => {
-                ChaCha20Poly1305::new(&self.key.into()).decrypt_in_place(nonce.into(), header, payload)
-            }
-        }
-        .ok()
+        let nonce = aead::Nonce::assume_unique_for_key(*nonce);
+        let length = self.payload.open_in_place(nonce, aead::Aad::from(header), payload).ok()?.len();
+        payload.truncate(length);
+        Some(())
     }
-}
-
-fn half(key: &[u8; 32]) -> [u8; 16] {
-    std::array::from_fn(|at| key[at])
 }

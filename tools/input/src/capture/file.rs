@@ -1,6 +1,7 @@
-//! pcap and pcapng, read as a stream.
+//! pcap and pcapng, read as a stream. Offsets count bytes of the capture after decompression.
 
 use crate::capture::{Item, Link, Micros, Packet, SECOND, UnsupportedLink};
+use anyhow::{Result, anyhow, bail, ensure};
 use pcap_parser::{Block, PcapHeader, SecretsType, nom};
 use std::io::{self, Read};
 
@@ -12,22 +13,7 @@ const MAX_INTERFACES: usize = 65_536;
 const OLD_PACKET_BLOCK: u32 = 2;
 const PCAPNG_MAGIC: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 
-/// Why a capture could not be read to its end. Offsets count bytes of the capture after decompression.
-#[derive(Debug, thiserror::Error)]
-pub enum CaptureError {
-    #[error("the file is empty")]
-    Empty,
-    #[error("not a pcap or pcapng capture")]
-    NotACapture,
-    #[error(transparent)]
-    UnsupportedLink(#[from] UnsupportedLink),
-    #[error("the capture is truncated: the record at byte offset {0} is cut short")]
-    Truncated(u64),
-    #[error("the capture is damaged at byte offset {0}")]
-    Damaged(u64),
-    #[error("cannot read past byte offset {0}: {1}")]
-    Read(u64, io::Error),
-}
+const NOT_A_CAPTURE: &str = "not a pcap or pcapng capture";
 
 pub struct CaptureFile<R> {
     input: R,
@@ -45,32 +31,28 @@ pub fn is_capture(start: &[u8]) -> bool {
 
 impl<R: Read> CaptureFile<R> {
     /// Checks the first bytes. The caller undoes any compression, with [`crate::capture::decompress`].
-    pub fn open(mut input: R) -> Result<Self, CaptureError> {
-        let mut buffer = Vec::with_capacity(PCAPNG_MAGIC.len());
-        match input.by_ref().take(PCAPNG_MAGIC.len() as u64).read_to_end(&mut buffer) {
-            Err(error) => Err(CaptureError::Read(0, error)),
-            Ok(0) => Err(CaptureError::Empty),
-            Ok(_) if !is_capture(&buffer) => Err(CaptureError::NotACapture),
-            Ok(filled) => {
-                buffer.resize(BUFFER, 0);
-                Ok(Self { input, parser: Parser::default(), buffer, filled, offset: 0 })
-            }
-        }
+    pub fn open(mut input: R) -> Result<Self> {
+        let mut buffer = Vec::new();
+        let start = input.by_ref().take(PCAPNG_MAGIC.len() as u64).read_to_end(&mut buffer);
+        let filled = start.map_err(|error| anyhow!("cannot read past byte offset 0: {error}"))?;
+        ensure!(filled > 0, "the file is empty");
+        ensure!(is_capture(&buffer), NOT_A_CAPTURE);
+        buffer.resize(BUFFER, 0);
+        Ok(Self { input, parser: Parser::default(), buffer, filled, offset: 0 })
     }
 
     /// Reads once, and visits the items that this completes. Gives the number of bytes read, which
     /// is zero at the end. Items before an error are all visited.
-    pub fn read_some(&mut self, mut visit: impl FnMut(Item<'_>)) -> Result<usize, CaptureError> {
+    pub fn read_some(&mut self, mut visit: impl FnMut(Item<'_>)) -> Result<usize> {
         let Self { input, parser, buffer, filled, offset } = self;
         let count = loop {
             match input.read(&mut buffer[*filled..]) {
-                Ok(0) => return parser.end(*offset, *filled).map(|()| 0),
+                Ok(0) if *filled > 0 => return Err(truncated(*offset)),
+                Ok(0) => return parser.skipped_link.take().map_or(Ok(0), |link| Err(link.into())),
                 Ok(count) => break count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                    return Err(CaptureError::Truncated(*offset));
-                }
-                Err(error) => return Err(CaptureError::Read(*offset, error)),
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Err(truncated(*offset)),
+                Err(error) => bail!("cannot read past byte offset {offset}: {error}"),
             }
         };
         let end = *filled + count;
@@ -81,9 +63,7 @@ impl<R: Read> CaptureFile<R> {
         }
         *filled = unread.len();
         buffer.copy_within(end - *filled..end, 0);
-        if *filled >= MAX_BLOCK {
-            return Err(CaptureError::Damaged(*offset));
-        }
+        ensure!(*filled < MAX_BLOCK, damaged(*offset));
         if *filled == buffer.len() {
             buffer.resize(2 * *filled, 0);
         }
@@ -124,8 +104,8 @@ impl Parser {
         input: &'a [u8],
         offset: u64,
         visit: &mut impl FnMut(Item<'a>),
-    ) -> Result<Option<&'a [u8]>, CaptureError> {
-        let damaged = || CaptureError::Damaged(offset);
+    ) -> Result<Option<&'a [u8]>> {
+        let damaged = || damaged(offset);
         match &self.format {
             Format::Pcap(header, link) => {
                 let frame = if header.is_modified_format() {
@@ -160,7 +140,7 @@ impl Parser {
                 Ok(Some(input))
             }
             Format::Unknown => {
-                let header = whole(pcap_parser::parse_pcap_header(input), || CaptureError::NotACapture)?;
+                let header = whole(pcap_parser::parse_pcap_header(input), || anyhow!(NOT_A_CAPTURE))?;
                 let Some((rest, header)) = header else { return Ok(None) };
                 let link = Link::from_number(header.network.0, header.is_bigendian())?;
                 self.format = Format::Pcap(header, link);
@@ -191,25 +171,17 @@ impl Parser {
                 return Some(());
             }
             Block::InterfaceDescription(interface) => {
+                let offset = interface.if_tsoffset;
                 self.interfaces.push(Interface {
                     link: Link::from_number(interface.linktype.0, self.big_endian),
                     ticks_per_second: ticks_per_second(interface.if_tsresol)?,
                     // The library reads this as little-endian in any file.
-                    offset_seconds: if self.big_endian {
-                        interface.if_tsoffset.swap_bytes()
-                    } else {
-                        interface.if_tsoffset
-                    },
+                    offset_seconds: if self.big_endian { offset.swap_bytes() } else { offset },
                 });
                 return (self.interfaces.len() <= MAX_INTERFACES).then_some(());
             }
             Block::DecryptionSecrets(secrets) if secrets.secrets_type == SecretsType::TlsKeyLog => {
-                secrets
-                    .data
-                    .get(..secrets.secrets_len as usize)
-                    .map(Item::Secrets)
-                    .into_iter()
-                    .for_each(visit);
+                visit(Item::Secrets(secrets.data.get(..secrets.secrets_len as usize).unwrap_or_default()));
                 return Some(());
             }
             _ => return Some(()),
@@ -235,13 +207,6 @@ impl Parser {
     fn is_old_packet(&self, kind: u32) -> bool {
         OLD_PACKET_BLOCK == if self.big_endian { kind.swap_bytes() } else { kind }
     }
-
-    fn end(&mut self, offset: u64, left_over: usize) -> Result<(), CaptureError> {
-        match left_over {
-            1.. => Err(CaptureError::Truncated(offset)),
-            0 => self.skipped_link.take().map_or(Ok(()), |link| Err(link.into())),
-        }
-    }
 }
 
 /// pcapng's `if_tsresol`: a power of ten or, with the high bit set, of two.
@@ -250,10 +215,15 @@ fn ticks_per_second(resolution: u8) -> Option<u64> {
     base.checked_pow((resolution & 0x7f).into())
 }
 
-fn whole<T, E>(
-    parsed: Result<T, nom::Err<E>>,
-    error: impl FnOnce() -> CaptureError,
-) -> Result<Option<T>, CaptureError> {
+fn damaged(offset: u64) -> anyhow::Error {
+    anyhow!("the capture is damaged at byte offset {offset}")
+}
+
+fn truncated(offset: u64) -> anyhow::Error {
+    anyhow!("the capture is truncated: the record at byte offset {offset} is cut short")
+}
+
+fn whole<T, E>(parsed: Result<T, nom::Err<E>>, error: impl FnOnce() -> anyhow::Error) -> Result<Option<T>> {
     match parsed {
         Ok(parsed) => Ok(Some(parsed)),
         Err(nom::Err::Incomplete(_)) => Ok(None),

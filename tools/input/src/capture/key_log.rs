@@ -1,8 +1,9 @@
 //! The SSLKEYLOGFILE format (RFC 9850). No secret is ever part of a message or of `Debug` output.
 
 use ahash::AHashMap;
+use anyhow::{Result, anyhow, bail, ensure};
 use arrayvec::ArrayVec;
-use std::io::{self, Read};
+use std::io::Read;
 
 /// The one secret that covers the server's certificate. Early QUIC stacks put `QUIC_` before it.
 const LABEL: &str = "SERVER_HANDSHAKE_TRAFFIC_SECRET";
@@ -12,19 +13,9 @@ const MAX_BYTES: u64 = 1 << 30;
 const FIRST_TRIALS: usize = 250_000;
 const FURTHER_TRIALS: usize = 64;
 
-pub type Secret = ArrayVec<u8, 48>;
+const BAD_SECRET: &str = "a handshake secret needs a client random of 64 hex digits and a secret of 64 or 96";
 
-#[derive(Debug, thiserror::Error)]
-pub enum KeyLogError {
-    #[error("line {0}: a handshake secret needs a client random of 64 hex digits and a secret of 64 or 96")]
-    BadLine(usize),
-    #[error("not a key log: it has NUL bytes")]
-    NotAKeyLog,
-    #[error("more than {MAX_SECRETS} secrets, or more than 1 GiB")]
-    TooLarge,
-    #[error(transparent)]
-    Read(#[from] io::Error),
-}
+pub type Secret = ArrayVec<u8, 48>;
 
 #[derive(Default)]
 pub struct KeyLog {
@@ -37,15 +28,12 @@ pub struct KeyLog {
 
 impl KeyLog {
     /// Returns how many handshake secrets there were.
-    pub fn read(&mut self, input: impl Read) -> Result<usize, KeyLogError> {
+    pub fn read(&mut self, input: impl Read) -> Result<usize> {
         let mut bytes = Vec::new();
-        if input.take(MAX_BYTES).read_to_end(&mut bytes)? as u64 == MAX_BYTES {
-            return Err(KeyLogError::TooLarge);
-        }
+        let too_large = || anyhow!("more than {MAX_SECRETS} secrets, or more than 1 GiB");
+        ensure!((input.take(MAX_BYTES).read_to_end(&mut bytes)? as u64) < MAX_BYTES, too_large());
         let (text, before) = (leafscore_engine::files::decode(&bytes), self.secrets.len());
-        if text.contains('\0') {
-            return Err(KeyLogError::NotAKeyLog);
-        }
+        ensure!(!text.contains('\0'), "not a key log: it has NUL bytes");
         for (line, number) in text.split_inclusive('\n').zip(1..) {
             let mut words = line.split_whitespace();
             while let Some(word) = words.next().filter(|word| !word.starts_with('#')) {
@@ -53,14 +41,14 @@ impl KeyLog {
                     continue;
                 }
                 match parse(words.next(), words.next()) {
-                    Some(_) if self.secrets.len() >= MAX_SECRETS => return Err(KeyLogError::TooLarge),
+                    Some(_) if self.secrets.len() >= MAX_SECRETS => return Err(too_large()),
                     Some((random, secret)) => {
                         self.by_client_random.insert(random, self.secrets.len());
                         self.secrets.push(secret);
                     }
                     // A program may still be writing the last line.
                     None if !line.ends_with('\n') => break,
-                    None => return Err(KeyLogError::BadLine(number)),
+                    None => bail!("line {number}: {BAD_SECRET}"),
                 }
             }
         }

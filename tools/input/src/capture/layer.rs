@@ -1,4 +1,4 @@
-//! The kinds of header that a packet is made of.
+//! A packet, and the kinds of header that it is made of.
 
 use std::fmt;
 
@@ -105,4 +105,22 @@ impl Link {
             other => return Err(UnsupportedLink(other)),
         })
     }
+}
+
+/// Microseconds since 1970.
+pub type Micros = i64;
+pub const SECOND: Micros = 1_000_000;
+
+pub struct Packet<'a> {
+    pub time: Micros,
+    pub link: Link,
+    pub bytes: &'a [u8],
+    /// It was longer than the snap length.
+    pub is_cut: bool,
+}
+
+pub enum Item<'a> {
+    Packet(Packet<'a>),
+    /// A TLS key log embedded in pcapng.
+    Secrets(&'a [u8]),
 }

@@ -1,6 +1,8 @@
 //! Packets from a network interface, through libpcap.
 
-use crate::capture::{Link, Packet, SECOND, UnsupportedLink};
+use crate::capture::{Link, Packet, SECOND};
+use anyhow::{Result, anyhow};
+use itertools::Itertools;
 use pcap::{Active, Capture, Inactive};
 use std::{
     ffi::{CStr, c_char, c_int, c_void},
@@ -11,37 +13,19 @@ const BUFFER_BYTES: i32 = 64 * 1024 * 1024;
 /// How long the kernel may gather packets before it hands them over.
 const BATCH_MILLISECONDS: i32 = 50;
 
-#[derive(Debug, thiserror::Error)]
-pub enum LiveError {
-    /// The process lacks the privilege.
-    #[error(
-        "capturing needs the CAP_NET_RAW capability: run as root, or grant it once with \
-         `sudo setcap cap_net_raw=ep $(command -v leafscore)`"
-    )]
-    Permission,
-    #[error("{0}; the interfaces are {1}")]
-    Open(pcap::Error, String),
-    #[error("the filter is not valid: {0}")]
-    Filter(pcap::Error),
-    #[error(transparent)]
-    UnsupportedLink(#[from] UnsupportedLink),
-    #[error(transparent)]
-    Capture(#[from] pcap::Error),
-}
-
 pub struct Interface {
     capture: Capture<Active>,
     link: Link,
 }
 
 impl Interface {
-    pub fn open(name: &str, filter: Option<&str>, promiscuous: bool) -> Result<Self, LiveError> {
+    pub fn open(name: &str, filter: Option<&str>, promiscuous: bool) -> Result<Self> {
         // Linux refuses promiscuous mode on its pseudo-interface.
         let inactive = Capture::from_device(name)?.promisc(promiscuous && name != "any");
         let mut capture =
             activate(inactive.buffer_size(BUFFER_BYTES).timeout(BATCH_MILLISECONDS)).map_err(explain)?;
         if let Some(filter) = filter {
-            capture.filter(filter, true).map_err(LiveError::Filter)?;
+            capture.filter(filter, true).map_err(|error| anyhow!("the filter is not valid: {error}"))?;
         }
         let link = Link::from_number(capture.get_datalink().0, cfg!(target_endian = "big"))?;
         // A blocking read waits for ever on a silent link, and would never see a signal.
@@ -49,16 +33,11 @@ impl Interface {
     }
 
     /// `None` when nothing is waiting.
-    pub fn poll(&mut self) -> Result<Option<Packet<'_>>, LiveError> {
+    pub fn poll(&mut self) -> Result<Option<Packet<'_>>> {
         match self.capture.next_packet() {
-            Ok(packet) => {
-                let time = packet.header.ts.tv_sec * SECOND + packet.header.ts.tv_usec;
-                Ok(Some(Packet {
-                    time,
-                    link: self.link,
-                    bytes: packet.data,
-                    is_cut: packet.header.len > packet.header.caplen,
-                }))
+            Ok(pcap::Packet { header, data: bytes }) => {
+                let time = header.ts.tv_sec * SECOND + header.ts.tv_usec;
+                Ok(Some(Packet { time, link: self.link, bytes, is_cut: header.len > header.caplen }))
             }
             Err(pcap::Error::TimeoutExpired) => Ok(None),
             Err(error) => Err(error.into()),
@@ -66,7 +45,7 @@ impl Interface {
     }
 
     /// Packets received, and packets that the kernel or the interface dropped.
-    pub fn counts(&mut self) -> Result<(u64, u64), LiveError> {
+    pub fn counts(&mut self) -> Result<(u64, u64)> {
         let stats = self.capture.stats()?;
         Ok((stats.received.into(), u64::from(stats.dropped) + u64::from(stats.if_dropped)))
     }
@@ -92,12 +71,14 @@ fn activate(inactive: Capture<Inactive>) -> Result<Capture<Active>, pcap::Error>
     Ok(handle.into())
 }
 
-fn explain(error: pcap::Error) -> LiveError {
+fn explain(error: pcap::Error) -> anyhow::Error {
     let text = error.to_string().to_ascii_lowercase();
     if text.contains("permission") || text.contains("not permitted") {
-        return LiveError::Permission;
+        return anyhow!(
+            "capturing needs the CAP_NET_RAW capability: run as root, or grant it once with \
+             `sudo setcap cap_net_raw=ep $(command -v leafscore)`"
+        );
     }
-    let names: Vec<String> =
-        pcap::Device::list().unwrap_or_default().into_iter().map(|device| device.name).collect();
-    LiveError::Open(error, names.join(", "))
+    let names = pcap::Device::list().unwrap_or_default().into_iter().map(|device| device.name).join(", ");
+    anyhow!("{error}; the interfaces are {names}")
 }

@@ -9,14 +9,11 @@ mod key_log;
 mod layer;
 #[cfg(feature = "live")]
 pub mod live;
-mod packet;
 mod segment;
 mod tally;
 
 pub use compression::decompress;
-pub use file::{CaptureError, CaptureFile, is_capture};
+pub use file::{CaptureFile, is_capture};
 pub use flows::{Connection, Tracker, Volume};
-pub use key_log::KeyLogError;
-pub use layer::{Link, UnsupportedLink};
-pub use packet::{Item, Micros, Packet, SECOND};
+pub use layer::{Item, Link, Micros, Packet, SECOND, UnsupportedLink};
 pub use tally::Tally;

@@ -1,6 +1,7 @@
 //! What became of every packet.
 
 use crate::capture::{decode::Stop, layer::Layer};
+use itertools::Itertools;
 use std::fmt;
 
 /// Headers that are named one by one. Damaged packets would make up thousands.
@@ -57,11 +58,10 @@ impl fmt::Display for Tally {
         for (place, (count, kind)) in kinds.into_iter().filter(|kind| kind.0 > 0).enumerate() {
             write!(out, "{} {count} {kind}", if place == 0 { ':' } else { ',' })?;
         }
-        let mut headers = self.headers.clone();
-        headers.sort_by_key(|header| std::cmp::Reverse(header.1));
-        headers.truncate(SHOWN_HEADERS);
-        let mut places: Vec<_> = headers.iter().map(|(layer, count)| format!("{count} at {layer}")).collect();
-        let rest = self.undecoded - headers.iter().map(|header| header.1).sum::<u64>();
+        let shown =
+            self.headers.iter().sorted_by_key(|header| std::cmp::Reverse(header.1)).take(SHOWN_HEADERS);
+        let mut places = shown.clone().map(|(layer, count)| format!("{count} at {layer}")).collect_vec();
+        let rest = self.undecoded - shown.map(|header| header.1).sum::<u64>();
         places.extend((rest > 0).then(|| format!("{rest} elsewhere")));
         if !places.is_empty() {
             write!(out, " ({})", places.join(", "))?;

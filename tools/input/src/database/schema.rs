@@ -1,30 +1,11 @@
 //! The versions of the database.
 
+use anyhow::{Result, bail};
 use rusqlite::Connection;
 
 /// "leaf", in the header of the file.
 const APPLICATION_ID: i64 = 0x6c65_6166;
 const VERSION: i64 = 2;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("not a leafscore database")]
-    Foreign,
-    #[error("the database has schema version {0}; this release reads versions 1 to {VERSION}")]
-    Version(i64),
-    #[error("a database must be named as a file, not piped in")]
-    Piped,
-    #[error("the database changed while it was read: run the command again")]
-    Changed,
-    #[error("the database is damaged: {0}")]
-    Damaged(#[from] serde_json::Error),
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-}
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// For a writer, within its transaction. Returns whether the tables had to be made or changed.
 pub fn make_or_upgrade(connection: &Connection) -> Result<bool> {
@@ -60,7 +41,9 @@ fn version(connection: &Connection) -> Result<i64> {
     let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
     match (pragma("application_id")?, pragma("user_version")?) {
         (APPLICATION_ID, version @ 1..=VERSION) => Ok(version),
-        (APPLICATION_ID, version) => Err(Error::Version(version)),
-        _ => Err(Error::Foreign),
+        (APPLICATION_ID, version) => {
+            bail!("the database has schema version {version}; this release reads versions 1 to {VERSION}")
+        }
+        _ => bail!("not a leafscore database"),
     }
 }

@@ -155,18 +155,17 @@ impl<'a> Batch<'a> {
         if kind == Kind::Connection && !columns.has(Key::Verdict) {
             want(&[Key::Time, Key::Client, Key::Server, Key::ServerPort, Key::Sni]);
         }
-        match (kind, evidence) {
-            (_, _) if columns.has(Key::Verdict) => {}
-            (Kind::Listed, Evidence::Fields(_)) => want(&[Key::Serial, Key::NotBefore, Key::NotAfter]),
-            (Kind::Connection, Evidence::Fields(_)) if !is_zeeks => {
-                want(&[Key::Serial, Key::NotBefore, Key::NotAfter])
+        want(match (kind, evidence, is_zeeks) {
+            _ if columns.has(Key::Verdict) => &[],
+            (Kind::Listed, Evidence::Fields(_), _) | (Kind::Connection, Evidence::Fields(_), false) => {
+                &[Key::Serial, Key::NotBefore, Key::NotAfter]
             }
-            (Kind::Connection, Evidence::Hidden(Hidden::Incomplete)) if is_zeeks => want(&[Key::Reference]),
-            (Kind::Connection, Evidence::Hidden(Hidden::Incomplete) | Evidence::Elsewhere) if !is_zeeks => {
-                want(&[Key::Subject, Key::Issuer]);
+            (Kind::Connection, Evidence::Hidden(Hidden::Incomplete), true) => &[Key::Reference],
+            (Kind::Connection, Evidence::Hidden(Hidden::Incomplete) | Evidence::Elsewhere, false) => {
+                &[Key::Subject, Key::Issuer]
             }
-            _ => {}
-        }
+            _ => &[],
+        });
         if kind == Kind::Listed && !columns.has(Key::FileId) {
             want(&[Key::Hash]);
         }

@@ -3,8 +3,9 @@
 use super::{batch::Batch, json::Names, parser::Parser, row::Row, tally::Tally};
 use crate::{
     event::Sink,
-    problem::{MAX_LINE, ReadError, Summary},
+    problem::{MAX_LINE, Summary},
 };
+use anyhow::Result;
 use std::{
     cell::RefCell,
     io::{self, BufReader, Read},
@@ -22,7 +23,7 @@ struct Pending {
 }
 
 impl Pending {
-    fn pass_on(&mut self, sink: &Sink<'_>) -> Result<(), ReadError> {
+    fn pass_on(&mut self, sink: &Sink<'_>) -> Result<()> {
         let mut batch = std::mem::take(&mut self.batch);
         self.tally.add(&mut batch, &self.keys);
         sink(batch.events, Default::default())
@@ -43,7 +44,7 @@ impl Read for Feed<'_> {
     }
 }
 
-pub fn read_document(input: &mut dyn Read, sink: &Sink<'_>) -> Result<Summary, ReadError> {
+pub fn read_document(input: &mut dyn Read, sink: &Sink<'_>) -> Result<Summary> {
     let pending = RefCell::new(Pending::default());
     let mut json =
         serde_json::Deserializer::from_reader(BufReader::with_capacity(BUFFER, Feed(input, &pending, sink)));

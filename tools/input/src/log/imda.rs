@@ -2,7 +2,7 @@
 
 use super::keys::{Column, Dialect, Key};
 use crate::{certificates::decode_chain, problem::Problem, record::Evidence, time};
-use leafscore_core::logged::{Printed, Spelling};
+use leafscore_core::logged::{Printed, Spelling, escape};
 use schnellru::{ByLength, LruMap};
 use serde_json::Value;
 
@@ -73,12 +73,8 @@ fn parse_chain(json: &str) -> Result<Evidence<'static>, Problem> {
         }
         let value = |label: &str| {
             let value = get(&[role, label].join("_")).or_else(|| member(get(role)?, label))?;
-            Some(format!(
-                "{label}={}",
-                leafscore_core::logged::escape(
-                    value.get(0).unwrap_or(value).as_str().filter(|text| !text.is_empty())?
-                )
-            ))
+            let text = value.get(0).unwrap_or(value).as_str().filter(|text| !text.is_empty())?;
+            Some(format!("{label}={}", escape(text)))
         };
         let attributes: Vec<String> = LABELS.into_iter().filter_map(value).collect();
         let is_given = !attributes.is_empty() || get(role).or_else(|| get(&format!("{role}_CN"))).is_some();
@@ -86,13 +82,8 @@ fn parse_chain(json: &str) -> Result<Evidence<'static>, Problem> {
     };
     let date = |key| match get(key) {
         None | Some(Value::Null) => Ok(None),
-        Some(value) => value
-            .as_f64()
-            .map_or_else(
-                || time::parse(value.as_str().unwrap_or_default()),
-                |number| Ok(time::from_number(number)),
-            )
-            .map(|time| Some(time::seconds(time))),
+        Some(Value::Number(number)) => Ok(number.as_f64().map(time::from_number)),
+        Some(value) => time::parse(value.as_str().unwrap_or_default()).map(Some),
     };
     let ((subject, spelling), (issuer, _)) = name("Subject")
         .zip(name("Issuer"))
@@ -102,8 +93,8 @@ fn parse_chain(json: &str) -> Result<Evidence<'static>, Problem> {
         issuer: issuer.into(),
         spelling,
         serial: None,
-        not_before: date("IssuedDate")?,
-        not_after: date("ExpiryDate")?,
+        not_before: date("IssuedDate")?.map(time::seconds),
+        not_after: date("ExpiryDate")?.map(time::seconds),
     }))
 }
 

@@ -2,7 +2,7 @@
 
 use super::{
     keys::{Dialect, Key, Member, ROOT, Scope},
-    row::{Cell, Columns, Row},
+    row::{Cell, Row},
 };
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use std::{borrow::Cow, fmt};
@@ -64,7 +64,7 @@ impl Names {
         for _ in 0..MAX_EMBEDDING {
             let message = row.peek(Key::Message).filter(|_| !row.columns.are_of(Dialect::Zeek));
             let Some(line) = row.peek(Key::Original).or(message).and_then(without_prefix) else { return };
-            let mut inner = Row::new(Columns::default());
+            let mut inner = Row::new();
             let walk = Walk { names: self, emit: &mut |_, _| {}, row: &mut inner, member: RECORD, depth: 0 };
             if walk.deserialize(&mut serde_json::Deserializer::from_str(line)).is_err()
                 || inner.columns.keys == 0
@@ -106,7 +106,7 @@ impl<'de> DeserializeSeed<'de> for Records<'_, '_, 'de> {
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
         self.names.place = 0;
-        let mut row = Row::new(Columns::default());
+        let mut row = Row::new();
         let walk = Walk { names: self.names, emit: self.emit, row: &mut row, member: RECORD, depth: 0 };
         if walk.deserialize(json)? != Found::Object {
             return Ok(());
@@ -220,7 +220,8 @@ impl<'de> Visitor<'de> for Walk<'_, '_, 'de> {
             return IgnoredAny.visit_map(members).map(|_| Found::Value);
         };
         let mut found = Found::Object;
-        while let Some(member) = members.next_key_seed(Name(self.names, scope))? {
+        while let Some(Name(name)) = members.next_key()? {
+            let member = self.names.member(scope, &name);
             let member = if self.depth > 0 { member.wrapped() } else { member };
             if members.next_value_seed(self.inner(member))? == Found::Records {
                 found = Found::Records;
@@ -230,27 +231,10 @@ impl<'de> Visitor<'de> for Walk<'_, '_, 'de> {
     }
 }
 
-struct Name<'n>(&'n mut Names, Scope);
-
-impl<'de> DeserializeSeed<'de> for Name<'_> {
-    type Value = Member;
-
-    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Member, D::Error> {
-        json.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for Name<'_> {
-    type Value = Member;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a key")
-    }
-
-    fn visit_str<E>(self, name: &str) -> Result<Member, E> {
-        Ok(self.0.member(self.1, name))
-    }
-}
+/// A key, which is borrowed where the input allows it.
+#[derive(serde::Deserialize)]
+#[serde(transparent)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
 #[cfg(test)]
 mod tests {

@@ -6,21 +6,16 @@ mod document;
 mod imda;
 mod json;
 mod keys;
-mod layout;
 mod parser;
 mod row;
 mod table;
 mod tally;
 
 pub use document::read_document;
-pub use layout::Layout;
 pub use table::Table;
 
-use crate::{
-    event::Sink,
-    lanes,
-    problem::{ReadError, Summary},
-};
+use crate::{event::Sink, lanes, problem::Summary};
+use anyhow::Result;
 use blocks::{Block, Blocks};
 use bstr::ByteSlice;
 use parser::Parser;
@@ -32,7 +27,7 @@ use tally::Tally;
 
 /// A log with a record to a line.
 pub struct Lines {
-    pub layout: Layout,
+    pub table: Table,
     /// The lines of its title and header, which have been taken off.
     pub skipped: u64,
     pub has_only_returns: bool,
@@ -44,31 +39,31 @@ pub struct Lane {
     buffer: Vec<u8>,
     block: Block,
     /// As it is at the start of the block.
-    layout: Layout,
+    table: Table,
     cells: csv::StringRecord,
     parser: Parser,
 }
 
 pub fn read_lines(
     input: &mut (dyn Read + Send),
-    Lines { mut layout, skipped, has_only_returns }: Lines,
+    Lines { mut table, skipped, has_only_returns }: Lines,
     lanes: &mut [Lane],
     sink: &Sink<'_>,
-) -> Result<Summary, ReadError> {
-    let mut blocks = Blocks::new(input, skipped + 1, has_only_returns, layout.table.is_csv);
+) -> Result<Summary> {
+    let mut blocks = Blocks::new(input, skipped + 1, has_only_returns, table.is_csv);
     let tally = Mutex::new(Tally::default());
     lanes.iter_mut().for_each(|lane| lane.parser.names = Default::default());
     let fill = |lane: &mut Lane| {
-        (lane.block, lane.layout) = (blocks.next(&mut lane.buffer)?, layout.clone());
-        if !layout.table.is_csv {
-            layout.skim(&lane.buffer[..lane.block.length]);
+        (lane.block, lane.table) = (blocks.next(&mut lane.buffer)?, table.clone());
+        if !table.is_csv {
+            table.skim(&lane.buffer[..lane.block.length]);
         }
         Ok(blocks.pace)
     };
-    lanes::run(lanes, fill, |Lane { buffer, block, layout, cells, parser }, turns| {
+    lanes::run(lanes, fill, |Lane { buffer, block, table, cells, parser }, turns| {
         let text = buffer[..block.length].to_str_lossy();
-        let mut batch = parser.parse(&text, cells, block, layout)?;
-        let names = if layout.table.names.is_empty() { &parser.names.found } else { &layout.table.names };
+        let mut batch = parser.parse(&text, cells, block, table)?;
+        let names = if table.names.is_empty() { &parser.names.found } else { &table.names };
         turns.judge.wait();
         tally.lock().unwrap_or_else(PoisonError::into_inner).add(&mut batch, names);
         sink(batch.events, turns)

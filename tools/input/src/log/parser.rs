@@ -5,14 +5,14 @@ use super::{
     blocks::Block,
     imda,
     json::{self, Names},
-    layout::Layout,
-    row::{Columns, Row},
+    row::Row,
     table::Table,
 };
 use crate::{
     event::Event,
-    problem::{Other, Problem, ReadError},
+    problem::{Other, Problem},
 };
+use anyhow::Result;
 
 /// What one thread remembers from block to block.
 #[derive(Default)]
@@ -28,30 +28,28 @@ impl Parser {
         text: &'a str,
         cells: &'a mut csv::StringRecord,
         block: &Block,
-        layout: &mut Layout,
-    ) -> Result<Batch<'a>, ReadError> {
+        table: &mut Table,
+    ) -> Result<Batch<'a>> {
         let mut batch = Batch::default();
         cells.clear();
         batch.events.reserve(text.len() / 256);
         batch.events.extend(block.has_long_line.then_some(Event::BadLine(block.line, Problem::LongLine)));
-        if layout.table.is_csv {
+        if table.is_csv {
             let mut builder = csv::ReaderBuilder::new();
-            builder.delimiter(layout.table.separator.as_bytes()[0]).has_headers(false).flexible(true);
+            builder.delimiter(table.separator.as_bytes()[0]).has_headers(false).flexible(true);
             let (mut reader, mut row) = (builder.from_reader(text.as_bytes()), csv::StringRecord::new());
             // All cells go into one record, which spares each row its allocations.
             let mut rows = Vec::new();
             while reader.read_record(&mut row)? {
-                if !layout.table.is_remark(row.as_slice()) {
-                    rows.push((
-                        block.line + row.position().map_or(0, |position| position.line() - 1),
-                        row.len(),
-                    ));
+                if !table.is_remark(row.as_slice()) {
+                    let place = row.position().map_or(0, |position| position.line() - 1);
+                    rows.push((block.line + place, row.len()));
                     cells.extend(&row);
                 }
             }
             let mut cells = cells.iter().map(str::trim_ascii);
             for (line, width) in rows {
-                self.add_cells(&mut batch, line, &layout.table, cells.by_ref().take(width));
+                self.add_cells(&mut batch, line, table, cells.by_ref().take(width));
             }
             return Ok(batch);
         }
@@ -61,11 +59,11 @@ impl Parser {
             let line = text[std::mem::replace(&mut start, end + 1)..end]
                 .trim_end_matches('\r')
                 .trim_start_matches('\u{feff}');
-            let has_table = !layout.table.names.is_empty();
+            let has_table = !table.names.is_empty();
             match line.trim_ascii().as_bytes() {
                 [] => {}
-                [b'#', ..] if layout.table.is_remark(line.trim_ascii_start()) => {
-                    layout.table.direct(line.trim_ascii_start())
+                [b'#', ..] if table.is_remark(line.trim_ascii_start()) => {
+                    table.direct(line.trim_ascii_start())
                 }
                 // Alone among Zeek's logs, loaded_scripts.log has no time.
                 [b'{', ..] if line.starts_with("{\"name\":") && line.ends_with(".zeek\"}") => {
@@ -74,10 +72,10 @@ impl Parser {
                 [b'{', rest @ ..] if !has_table || rest.starts_with(b"\"") && rest.ends_with(b"}") => {
                     self.add_json(&mut batch, number, line)
                 }
-                _ if has_table => self.add_cells(&mut batch, number, &layout.table, layout.table.split(line)),
+                _ if has_table => self.add_cells(&mut batch, number, table, table.split(line)),
                 _ => match json::without_prefix(line) {
                     Some(json) => self.add_json(&mut batch, number, json),
-                    None if layout.has_prefix => batch.pass_over(number, Other::Syslog),
+                    None if table.has_prefix => batch.pass_over(number, Other::Syslog),
                     None => batch.events.push(Event::BadLine(number, Problem::NoHeader)),
                 },
             }
@@ -92,7 +90,7 @@ impl Parser {
         table: &Table,
         cells: impl Iterator<Item = &'a str>,
     ) {
-        let mut row = Row::new(Columns::default());
+        let mut row = Row::new();
         match table.fill(&mut row, cells) {
             Ok(true) => {
                 self.names.unwrap(&mut row);
@@ -105,9 +103,7 @@ impl Parser {
 
     fn add_json<'a>(&mut self, batch: &mut Batch<'a>, line: u64, text: &'a str) {
         let mut json = serde_json::Deserializer::from_str(text.trim_ascii_end().trim_end_matches(','));
-        let emit = &mut |row: &mut Row<'a>, _: &Names| {
-            batch.add(line, row, &mut self.chains);
-        };
+        let emit = &mut |row: &mut Row<'a>, _: &Names| batch.add(line, row, &mut self.chains);
         if let Err(error) = self.names.read(&mut json, emit).and_then(|()| json.end()) {
             let problem = Problem::Json(error.to_string().replace(" at line 1 column", " at column"));
             batch.events.push(Event::BadLine(line, problem));

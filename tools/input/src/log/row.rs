@@ -56,9 +56,9 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub fn new(columns: Columns) -> Self {
+    pub fn new() -> Self {
         Self {
-            columns,
+            columns: Columns::default(),
             has_header: false,
             chain: Vec::new(),
             verdict: None,
@@ -199,11 +199,8 @@ impl<'a> Row<'a> {
 /// A whole number with a spreadsheet's thousands separators, `.0` or exponent, or Zeek's `/tcp`.
 fn spelled_number(text: &str) -> Option<u64> {
     if text.contains(['e', 'E']) {
-        return text
-            .parse::<f64>()
-            .ok()
-            .filter(|&number| number == f64::from(number as u32))
-            .map(|number| number as u64);
+        let number: f64 = text.parse().ok()?;
+        return (number == f64::from(number as u32)).then_some(number as u64);
     }
     let endings = [".0", ".00", ",0", ",00", "/tcp", "/udp"];
     let whole = endings.iter().find_map(|ending| text.strip_suffix(ending)).unwrap_or(text);

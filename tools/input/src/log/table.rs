@@ -6,6 +6,7 @@ use super::{
     row::{Cell, Columns, Row},
 };
 use crate::problem::Problem;
+use bstr::ByteSlice;
 use std::borrow::Cow;
 
 #[derive(Clone)]
@@ -13,6 +14,8 @@ pub struct Table {
     pub separator: String,
     /// Cells may be quoted and span lines. Never so in Zeek's format, where a quote may come from the wire.
     pub is_csv: bool,
+    /// A line may be JSON behind what syslog put before it.
+    pub has_prefix: bool,
     pub names: Vec<String>,
     meanings: Vec<Option<Column>>,
     columns: Columns,
@@ -26,6 +29,7 @@ impl Default for Table {
         Self {
             separator: "\t".into(),
             is_csv: false,
+            has_prefix: false,
             names: Vec::new(),
             meanings: Vec::new(),
             columns: Columns::default(),
@@ -37,6 +41,18 @@ impl Default for Table {
 }
 
 impl Table {
+    pub fn behind_prefix() -> Self {
+        Self { has_prefix: true, ..Self::default() }
+    }
+
+    /// Takes in the headers in a block, without parsing its rows.
+    pub fn skim(&mut self, block: &[u8]) {
+        let starts = memchr::memchr_iter(b'#', block).filter(|&at| at == 0 || block[at - 1] == b'\n');
+        for line in starts.filter_map(|at| ByteSlice::lines(&block[at..]).next()) {
+            self.direct(&line.to_str_lossy());
+        }
+    }
+
     /// The table that a line is the header of. Otherwise its cells, if they look like names.
     pub fn of_header(line: &str) -> Result<Self, Vec<String>> {
         let mut unknown = Vec::new();
@@ -90,10 +106,8 @@ impl Table {
     pub fn direct(&mut self, line: &str) {
         if let Some(separator) = line.strip_prefix("#separator ") {
             let separator = unescape(separator.trim_end_matches('\t'));
-            *self = Self {
-                separator: if separator.is_empty() { "\t".into() } else { separator.into() },
-                ..Self::default()
-            };
+            let separator = if separator.is_empty() { "\t".into() } else { separator.into() };
+            *self = Self { separator, has_prefix: self.has_prefix, ..Self::default() };
         } else if let Some(names) = line.strip_prefix("#fields") {
             // zeek-cut may have been given another separator than the one that the log declares.
             if !names.starts_with(&self.separator) && !names.is_empty() {
@@ -225,7 +239,7 @@ mod tests {
     use super::*;
 
     fn names(directives: &[&str], line: &str) -> Result<[Option<String>; 2], Problem> {
-        let (mut table, mut row) = (Table::default(), Row::new(Columns::default()));
+        let (mut table, mut row) = (Table::default(), Row::new());
         directives.iter().for_each(|line| table.direct(line));
         table.fill(&mut row, table.split(line))?;
         Ok([Key::Subject, Key::Issuer].map(|key| row.name(key).map(String::from)))

@@ -3,8 +3,9 @@
 use super::{batch::Batch, keys::Key, row::Columns};
 use crate::{
     event::{Event, Sink},
-    problem::{Other, Problem, ReadError, Summary},
+    problem::{Other, Problem, Summary},
 };
+use anyhow::Result;
 
 /// A log that has not shown a column in this many events is said to lack it, for a log may never end.
 const PATIENCE: usize = 50_000;
@@ -48,7 +49,7 @@ impl Tally {
         batch.events.push(Event::Idle);
     }
 
-    pub fn finish(self, sink: &Sink<'_>) -> Result<Summary, ReadError> {
+    pub fn finish(self, sink: &Sink<'_>) -> Result<Summary> {
         self.lacks().filter(|_| self.events < PATIENCE).map_or(Ok(()), |lacks| lacks.send(sink))?;
         Ok(self.summary)
     }

@@ -1,14 +1,16 @@
 //! Examples to verdicts, on a server inside the site or outside it.
 
-use super::{Rate, SCORE_COLUMNS, Scores, Table};
+use super::{SCORE_COLUMNS, Scores, Table};
 use crate::{
     corpus::{Example, Kind},
     logged,
 };
+use crate::{edits::Edit, shapes::Shapes};
 use leafscore_core::{
-    Model, Observation, Verdict,
+    Level, Model, Observation, Verdict,
     evidence::{Issuance, Setting, judge_certificate},
 };
+use std::fmt::Display;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
@@ -21,8 +23,7 @@ pub(super) type Folds<'a> = [(Vec<&'a Example>, Model)];
 
 /// On port 443, asked for by the example's own SNI or else without a name. No signature is checked.
 pub fn judge_at(model: &Model, example: &Example, place: Place) -> Verdict {
-    let is_for_logs = model.id.starts_with(logged::MODEL_PREFIX);
-    let leaf = logged::examine(model, example.der(), &example.certificate(), is_for_logs);
+    let leaf = logged::examine(model, example);
     let seen = Observation { time: example.time, ..Observation::of(&example.handshake) };
     let is_named = Some(example.handshake.sni().is_some());
     let setting = Setting { is_outside: Some(place == Place::Outside), is_named, port: Some(443) };
@@ -45,51 +46,49 @@ pub(super) fn of_kinds<'f, 'a>(
 }
 
 pub(super) fn scores(folds: &Folds<'_>, kinds: &[Kind], place: Place) -> Scores {
-    Scores(
-        of_kinds(folds, kinds).filter_map(|(example, model)| judge_at(model, example, place).score).collect(),
-    )
+    let scores = of_kinds(folds, kinds).filter_map(|(example, model)| judge_at(model, example, place).score);
+    Scores(scores.collect())
+}
+
+pub fn scores_of<'e>(model: &Model, examples: impl IntoIterator<Item = &'e Example>, place: Place) -> Scores {
+    Scores(examples.into_iter().filter_map(|example| judge_at(model, example, place).score).collect())
 }
 
 pub(super) fn by_kind(title: &'static str, method: &str, folds: &Folds<'_>) -> Table {
     let columns = [SCORE_COLUMNS[0], "Inside ≥ 90", "Inside ≥ 50", "Outside ≥ 90", "Outside ≥ 50"];
     let mut table = Table::new(title, method, "Certificates", &columns);
-    for kind in Kind::ALL {
+    for (kind, title) in Kind::TITLED {
         let [inside, outside] = [Place::Inside, Place::Outside].map(|place| scores(folds, &[kind], place));
-        table.add(kind.title(), inside.cells().into_iter().chain(outside.cells().into_iter().skip(1)));
-        let flagged = |from: u8| inside.0.iter().map(|&score| score >= from).collect::<Rate>().share();
-        table.curves.extend((!inside.0.is_empty()).then(|| (kind.title(), (0..=100).map(flagged).collect())));
+        table.add(title, inside.cells().into_iter().chain(outside.cells().into_iter().skip(1)));
+        let flagged = |from| inside.at_least(from).share();
+        table.curves.extend((!inside.0.is_empty()).then(|| (title, (0..=100).map(flagged).collect())));
     }
     table
 }
 
 /// Real certificates after one small change each.
-pub(super) fn edited(folds: &Folds<'_>, shapes: &crate::shapes::Shapes, seed: u64) -> Table {
-    use crate::edits::Edit;
+pub(super) fn edited(folds: &Folds<'_>, shapes: &Shapes, seed: u64) -> Table {
     let method = "The same folds. The C2 certificates are those that paged outside, judged inside after the change. The \
                   ordinary ones are the devices, home-made certificates and web sites, judged outside for 90 and inside for 50.";
     let mut table = Table::new("After one small change", method, "Change", &SCORE_COLUMNS);
     let rng = &mut crate::rng(seed, "edits");
     for edit in Edit::OF_A_TOOL.into_iter().chain(Edit::OF_THE_ORDINARY) {
         let is_of_c2 = Edit::OF_A_TOOL.contains(&edit);
-        let kinds: &[Kind] =
-            if is_of_c2 { &[Kind::PrivateC2] } else { &[Kind::Device, Kind::HomeMade, Kind::Web] };
+        let (whose, kinds, place): (_, &[Kind], _) = match is_of_c2 {
+            true => ("C2", &[Kind::PrivateC2], Place::Inside),
+            false => ("Ordinary", &[Kind::Device, Kind::HomeMade, Kind::Web], Place::Outside),
+        };
         let (mut pages, mut flags) = (Scores::default(), Scores::default());
         for (example, model) in of_kinds(folds, kinds) {
-            let is_chosen = !is_of_c2
-                || judge_at(model, example, Place::Outside).level() == leafscore_core::Level::Malicious;
+            let is_chosen = !is_of_c2 || judge_at(model, example, Place::Outside).level() == Level::Malicious;
             let Some(der) = edit.apply(example.der(), shapes, rng).filter(|_| is_chosen) else { continue };
             let mut twin = example.clone();
             twin.handshake.chain = [der].into_iter().collect();
-            pages
-                .0
-                .extend(judge_at(model, &twin, if is_of_c2 { Place::Inside } else { Place::Outside }).score);
+            pages.0.extend(judge_at(model, &twin, place).score);
             flags.0.extend(judge_at(model, &twin, Place::Inside).score);
         }
-        let name = format!("{}: {}", if is_of_c2 { "C2" } else { "Ordinary" }, edit.title());
-        table.add(
-            &name,
-            [pages.0.len().to_string(), pages.malicious().to_string(), flags.suspicious().to_string()],
-        );
+        let cells: [&dyn Display; 3] = [&pages.0.len(), &pages.rates()[0], &flags.rates()[1]];
+        table.add(&format!("{whose}: {}", edit.title()), cells);
     }
     table
 }

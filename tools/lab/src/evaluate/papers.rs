@@ -3,12 +3,13 @@
 use super::report::{Rate, Table};
 use crate::{
     Trainer,
-    corpus::{Example, Kind},
+    corpus::Kind,
+    feature_sets::places_where,
     trees::{self, Growth},
 };
 use leafscore_core::{
-    Leaf, Model,
-    features::{self, Origin, Row, Selection},
+    Model,
+    features::{Origin, Row},
     forest::{CERTAIN, Forest},
 };
 use rand::seq::SliceRandom;
@@ -26,23 +27,16 @@ pub fn compare(trainer: &Trainer<'_>, model: &Model) -> Table {
         "Features",
         &["F1", "Devices flagged at 0.9", "Home-made flagged at 0.9"],
     );
-    let everything = Selection::everything();
-    let row = |example: &&Example| {
-        *Leaf::new(example.der(), &example.certificate(), &model.lexicon, &everything).row()
-    };
     let rows = |kinds: &[Kind]| -> Vec<Row> {
-        trainer.examples.iter().filter(|example| kinds.contains(&example.kind)).map(row).collect()
+        let examples = trainer.examples.iter().filter(|example| kinds.contains(&example.kind));
+        examples.map(|example| example.row(model)).collect()
     };
     let (mut c2, mut web) = (rows(&[Kind::PrivateC2, Kind::PublicC2]), rows(&[Kind::Web]));
     let others = [rows(&[Kind::Device]), rows(&[Kind::HomeMade])];
     let size = c2.len().min(web.len());
 
     for (name, origin, trained_fifths) in [("IMDA", Origin::Imda, 3), ("Fidelis", Origin::Fidelis, 4)] {
-        let belongs = |&place: &usize| {
-            let feature = features::all()[place];
-            feature.origin == origin || SHARED.contains(&feature.name)
-        };
-        let places: Vec<usize> = (0..features::all().len()).filter(belongs).collect();
+        let places = places_where(|feature| feature.origin == origin || SHARED.contains(&feature.name));
         let growth = Growth::as_published(places.len());
         let mut rng = crate::rng(trainer.seed, name);
         let (mut found, mut wrong, mut flagged) = (0, 0, [0; 2]);

@@ -1,6 +1,7 @@
 //! Rates with their intervals, and Markdown tables.
 
 use leafscore_core::verdict::{MALICIOUS_FROM, SUSPICIOUS_FROM};
+use serde_json::{Value, json};
 use std::fmt;
 
 /// The normal quantile for a 95% interval.
@@ -41,20 +42,9 @@ impl fmt::Display for Rate {
             return out.write_str("-");
         }
         let (low, high) = self.interval();
-        let digits = if high < 0.02 {
-            2
-        } else if high < 0.2 {
-            1
-        } else {
-            0
-        };
-        write!(
-            out,
-            "{:.digits$}% ({:.digits$} to {:.digits$})",
-            100.0 * self.share(),
-            100.0 * low,
-            100.0 * high
-        )
+        let digits = usize::from(high < 0.2) + usize::from(high < 0.02);
+        let [share, low, high] = [self.share(), low, high].map(|share| 100.0 * share);
+        write!(out, "{share:.digits$}% ({low:.digits$} to {high:.digits$})")
     }
 }
 
@@ -62,17 +52,19 @@ impl fmt::Display for Rate {
 pub struct Scores(pub Vec<u8>);
 
 impl Scores {
-    pub fn malicious(&self) -> Rate {
-        self.0.iter().map(|&score| score >= MALICIOUS_FROM).collect()
+    pub fn at_least(&self, from: u8) -> Rate {
+        self.0.iter().map(|&score| score >= from).collect()
     }
 
-    pub fn suspicious(&self) -> Rate {
-        self.0.iter().map(|&score| score >= SUSPICIOUS_FROM).collect()
+    /// The malicious, and the suspicious or worse.
+    pub fn rates(&self) -> [Rate; 2] {
+        [MALICIOUS_FROM, SUSPICIOUS_FROM].map(|from| self.at_least(from))
     }
 
     /// Cells for [`SCORE_COLUMNS`].
     pub fn cells(&self) -> [String; 3] {
-        [self.0.len().to_string(), self.malicious().to_string(), self.suspicious().to_string()]
+        let [malicious, suspicious] = self.rates();
+        [self.0.len().to_string(), malicious.to_string(), suspicious.to_string()]
     }
 }
 
@@ -80,7 +72,7 @@ impl Scores {
 pub const SCORE_COLUMNS: [&str; 3] = ["Rows", "Score ≥ 90", "Score ≥ 50"];
 
 /// One table of the report.
-#[derive(serde::Serialize)]
+#[derive(Default)]
 pub struct Table {
     pub title: &'static str,
     pub method: String,
@@ -92,25 +84,28 @@ pub struct Table {
 
 impl Table {
     /// `first` heads the column of the rows' names.
-    pub fn new(
-        title: &'static str,
-        method: impl Into<String>,
-        first: &'static str,
-        others: &[&'static str],
-    ) -> Self {
-        Self {
-            title,
-            method: method.into(),
-            columns: [&[first], others].concat(),
-            rows: Vec::new(),
-            curves: Vec::new(),
-        }
+    pub fn new(title: &'static str, method: &str, first: &'static str, others: &[&'static str]) -> Self {
+        Self { title, method: method.into(), columns: [&[first], others].concat(), ..Self::default() }
     }
 
-    pub fn add(&mut self, name: &str, cells: impl IntoIterator<Item = String>) {
+    pub fn add(&mut self, name: &str, cells: impl IntoIterator<Item: ToString>) {
+        let cells = cells.into_iter().map(|cell| cell.to_string());
         // Families and shapes are named by users, and must stay text in Markdown and terminals.
         let is_plain = |letter: char| letter.is_alphanumeric() || " -_.,:%'()".contains(letter);
         self.rows.push([name.replace(|letter| !is_plain(letter), "?")].into_iter().chain(cells).collect());
+    }
+
+    /// For a report's page: the table, and its curves where it has them.
+    pub fn blocks(&self) -> Vec<Value> {
+        let Self { title, method, columns, rows, curves } = self;
+        // Every certificate reaches a score of 0, so a curve that starts lower has none.
+        let curves: Vec<_> = curves.iter().filter(|(_, shares)| shares.first() > Some(&0.0)).collect();
+        let table = json!({"title": title, "note": method, "columns": columns, "rows": rows});
+        let chart = json!({
+            "title": format!("{title}: the share that reaches each score"),
+            "x": "Score", "y": "Certificates with at least this score", "curves": curves,
+        });
+        if curves.is_empty() { vec![table] } else { vec![table, chart] }
     }
 }
 

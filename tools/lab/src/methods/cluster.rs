@@ -1,11 +1,12 @@
 //! Groups certificates by k-means, with the number of groups from the elbow method.
 
 use super::{
-    Error, Inventory, Result,
+    Inventory,
     hunt::Centre,
     models::{nearest, sample, squared_distance},
 };
-use ahash::AHashMap;
+use anyhow::{Result, ensure};
+use itertools::Itertools;
 use leafscore_engine::anomaly::{DIMENSIONS, Point};
 use rand::RngExt;
 use rayon::prelude::*;
@@ -52,10 +53,8 @@ pub struct Cluster {
 
 /// The largest group first.
 pub fn cluster(inventory: &Inventory, groups: Option<usize>) -> Result<Vec<Cluster>> {
-    let points = inventory.points();
-    if points.is_empty() {
-        return Err(Error::NoCertificate);
-    }
+    let points = inventory.specimens.iter().map(|specimen| specimen.point).collect_vec();
+    ensure!(!points.is_empty(), "there is no certificate in the input");
     let chosen = sample(&points, SAMPLE);
     let fit = |count| (0..RUNS).map(|seed| k_means(&chosen, count, seed)).min_by(|a, b| a.1.total_cmp(&b.1));
     let tried = groups.map_or(1..=MOST_TRIED, |count| count..=count);
@@ -75,10 +74,7 @@ pub fn cluster(inventory: &Inventory, groups: Option<usize>) -> Result<Vec<Clust
             let words = TRAITS.iter().find(|words| words.0 == feature);
             words.map_or(feature, |&(_, low, high)| if is_high { high } else { low }).to_owned()
         });
-        let mut issuers = AHashMap::<&str, usize>::new();
-        members
-            .iter()
-            .for_each(|&place| *issuers.entry(&inventory.specimens[place].summary.issuer).or_default() += 1);
+        let issuers = members.iter().map(|&place| &inventory.specimens[place].summary.issuer).counts();
         let issuer = issuers.into_iter().find(|(_, count)| 2 * count > members.len() && *count > 1);
         Cluster { shares: traits.chain(issuer.map(|(name, _)| format!("issuer {name}"))).collect(), members }
     };
@@ -101,10 +97,9 @@ fn k_means(rows: &[&[f32]], count: usize, seed: u64) -> (Vec<Point>, f64) {
         };
         let Some(drawn) = distances.iter().position(is_drawn).map(|place| rows[place]) else { break };
         centres.push(std::array::from_fn(|at| drawn[at]));
-        distances
-            .iter_mut()
-            .zip(rows)
-            .for_each(|(least, row)| *least = least.min(squared_distance(row, drawn)));
+        for (least, row) in distances.iter_mut().zip(rows) {
+            *least = least.min(squared_distance(row, drawn));
+        }
     }
     let mut inertia = f64::MAX;
     for _ in 0..MOST_ROUNDS {

@@ -1,18 +1,22 @@
 //! Every model of the two papers, on the same splits.
 
 use super::{
-    Error, Result,
     embedding::Embedder,
-    models::{Fitted, graph, linear, nearest, outliers, svm},
+    hunt::Method,
+    models::{Fitted, graph, linear, nearest, need, svm},
 };
 use crate::{
     corpus::{Example, Kind, fold},
     evaluate::{Rate, Table, area_under_curve},
+    feature_sets::places_where,
     trees::{self, Growth},
 };
+use anyhow::Context;
+use anyhow::Result;
+use itertools::Itertools;
 use leafscore_core::{
-    Leaf, Model,
-    features::{self, MISSING, Origin, Row, Selection},
+    Model,
+    features::{self, MISSING, Origin, Row},
     forest::Forest,
 };
 use rand::seq::SliceRandom;
@@ -42,26 +46,21 @@ impl Item<'_> {
     }
 }
 
-/// Trains on the first items, and gives the scores of the second and the model's size.
-type Run = fn(&[&Item<'_>], &[&Item<'_>]) -> Result<(Vec<f64>, usize)>;
+type Items<'i> = [&'i Item<'i>];
+/// Some items' scores, and the model's size.
+type Scored = (Vec<f64>, usize);
+/// Trains on the first items, and scores the second.
+type Run = for<'i> fn(&Items<'i>, &Items<'i>) -> Result<Scored>;
 
 /// Each model's name, its published F1, and how to run it.
 pub const MODELS: [(&str, &str, Run); 10] = [
     ("Random Forest", "0.994", random_forest),
-    ("Logistic regression", "-", |known, new| {
-        apply(linear::logistic_regression(&numbers(known), &labels(known)), &numbers(new))
-    }),
-    ("SVM", "-", |known, new| apply(svm::svm(&numbers(known), &labels(known)), &numbers(new))),
-    ("Isolation Forest", "0.948", |known, new| {
-        apply(outliers::isolation_forest(&numbers(&benign(known))), &numbers(new))
-    }),
-    ("One-Class SVM", "-", |known, new| apply(svm::one_class_svm(&numbers(&benign(known))), &numbers(new))),
-    ("Local Outlier Factor", "-", |known, new| {
-        apply(outliers::local_outlier_factor(&numbers(&benign(known))), &numbers(new))
-    }),
-    ("Half-Space Trees", "-", |known, new| {
-        apply(outliers::half_space_trees(&few_numbers(&benign(known))), &few_numbers(new))
-    }),
+    ("Logistic regression", "-", |known, new| from_labels(linear::logistic_regression, known, new)),
+    ("SVM", "-", |known, new| from_labels(svm::svm, known, new)),
+    ("Isolation Forest", "0.948", |known, new| from_benign(Method::IsolationForest, known, new)),
+    ("One-Class SVM", "-", |known, new| from_benign(Method::OneClassSvm, known, new)),
+    ("Local Outlier Factor", "-", |known, new| from_benign(Method::LocalOutlierFactor, known, new)),
+    ("Half-Space Trees", "-", |known, new| from_benign(Method::HalfSpaceTrees, known, new)),
     ("Embeddings with k-NN", "-", neighbours),
     ("GCN, transductive", "0.939", |known, new| {
         Ok(graph::transductive(&documents(known), &labels(known), &documents(new)))
@@ -71,47 +70,42 @@ pub const MODELS: [(&str, &str, Run); 10] = [
     }),
 ];
 
-fn numbers<'i>(items: &[&'i Item<'_>]) -> Vec<&'i [f32]> {
-    items.iter().map(|item| &item.numbers[..]).collect()
-}
-
-fn few_numbers<'i>(items: &[&'i Item<'_>]) -> Vec<&'i [f32]> {
-    items.iter().map(|item| &item.few_numbers[..]).collect()
-}
-
 fn documents<'i>(items: &[&'i Item<'_>]) -> Vec<&'i graph::Document> {
     items.iter().map(|item| &item.document).collect()
 }
 
-fn labels(items: &[&Item<'_>]) -> Vec<bool> {
+fn labels(items: &Items<'_>) -> Vec<bool> {
     items.iter().map(|item| item.is_c2()).collect()
 }
 
-fn benign<'i, 'e>(items: &[&'i Item<'e>]) -> Vec<&'i Item<'e>> {
-    items.iter().copied().filter(|item| !item.is_c2()).collect()
+fn from_labels(fit: fn(&[&[f32]], &[bool]) -> Fitted, known: &Items<'_>, new: &Items<'_>) -> Result<Scored> {
+    let model = fit(&known.iter().map(|item| &item.numbers[..]).collect_vec(), &labels(known));
+    Ok((new.iter().map(|item| (model.score)(&item.numbers)).collect(), model.bytes))
 }
 
-fn apply(model: Fitted, rows: &[&[f32]]) -> Result<(Vec<f64>, usize)> {
-    Ok((rows.iter().map(|row| (model.score)(row)).collect(), model.bytes))
+fn from_benign<'i>(method: Method, known: &Items<'i>, new: &Items<'i>) -> Result<Scored> {
+    let row = |item: &&'i Item<'_>| {
+        if method == Method::HalfSpaceTrees { &*item.few_numbers } else { &*item.numbers }
+    };
+    let model = method.fit(&known.iter().filter(|item| !item.is_c2()).map(row).collect_vec());
+    Ok((new.iter().map(|item| (model.score)(row(item))).collect(), model.bytes))
 }
 
 fn paper_features(origins: &[Origin]) -> Vec<usize> {
-    let is_wanted =
-        |feature: &&features::Feature| origins.contains(&feature.origin) && feature.input.is_of_certificate();
-    (0..features::all().len()).filter(|&place| is_wanted(&features::all()[place])).collect()
+    places_where(|feature| origins.contains(&feature.origin) && feature.input.is_of_certificate())
 }
 
-fn random_forest(known: &[&Item<'_>], new: &[&Item<'_>]) -> Result<(Vec<f64>, usize)> {
+fn random_forest(known: &Items<'_>, new: &Items<'_>) -> Result<Scored> {
     let places = paper_features(&[Origin::Imda, Origin::Fidelis]);
     let growth = Growth::as_published(places.len());
     let (rows, classes): (Vec<_>, Vec<_>) =
         known.iter().map(|item| (&item.row, u8::from(item.is_c2()))).unzip();
     let nodes = trees::grow(&rows, &classes, &places, growth, 1).nodes;
-    let forest = Forest::new(&nodes).ok_or(Error::NoCertificate)?;
+    let forest = Forest::new(&nodes).context("there is no certificate in the input")?;
     Ok((new.iter().map(|item| forest.vote(&item.row).into()).collect(), 4 * nodes.len()))
 }
 
-fn neighbours(known: &[&Item<'_>], new: &[&Item<'_>]) -> Result<(Vec<f64>, usize)> {
+fn neighbours(known: &Items<'_>, new: &Items<'_>) -> Result<Scored> {
     let vectors: Vec<&[f32]> = known.iter().map(|item| &item.embedding[..]).collect();
     let vote = |item: &&Item<'_>| {
         nearest(&vectors, &item.embedding, NEIGHBOURS).iter().filter(|near| known[near.1].is_c2()).count()
@@ -129,34 +123,20 @@ pub fn items<'e>(examples: &'e [Example], model: &Model, embedder: &Embedder) ->
         of_kind.shuffle(&mut rng);
         chosen.extend(of_kind.into_iter().take(MOST_OF_A_KIND));
     }
-    let everything = Selection::everything();
-    let rows: Vec<Row> = chosen
-        .iter()
-        .map(|e| *Leaf::new(e.der(), &e.certificate(), &model.lexicon, &everything).row())
-        .collect();
-    let names: Vec<[String; 2]> = chosen
-        .iter()
-        .map(|e| [e.certificate().subject.to_string(), e.certificate().issuer.to_string()])
-        .collect();
+    let rows = chosen.iter().map(|example| example.row(model)).collect_vec();
+    let names = chosen.iter().map(|example| example.certificate());
+    let names = names.map(|leaf| [leaf.subject.to_string(), leaf.issuer.to_string()]).collect_vec();
     let embeddings =
-        embedder.embed(&names.iter().map(|pair| pair.each_ref().map(String::as_str)).collect::<Vec<_>>())?;
+        embedder.embed(&names.iter().map(|[subject, issuer]| [&**subject, issuer]).collect_vec())?;
 
     // Missing counts as just below zero. Ranges are the same for every split, and know no label.
     let value =
         |row: &Row, place: usize| if row[place] == MISSING { -1.0 } else { f32::from(row[place].max(-1)) };
-    let range = |place| {
-        rows.iter().fold((f32::MAX, f32::MIN), |(low, high), row| {
-            (low.min(value(row, place)), high.max(value(row, place)))
-        })
-    };
-    let ranges: Vec<(f32, f32)> = (0..features::all().len()).map(range).collect();
-    let scaled = |row: &Row, origins: &[Origin]| -> Vec<f32> {
-        paper_features(origins)
-            .iter()
-            .map(|&place| {
-                (value(row, place) - ranges[place].0) / (ranges[place].1 - ranges[place].0).max(1.0)
-            })
-            .collect()
+    let range = |place| rows.iter().map(|row| value(row, place)).minmax().into_option().unwrap_or_default();
+    let ranges = (0..features::all().len()).map(range).collect_vec();
+    let scaled = |row: &Row, origins: &[Origin]| {
+        let scale = |place, (low, high): (f32, f32)| (value(row, place) - low) / (high - low).max(1.0);
+        paper_features(origins).into_iter().map(|place| scale(place, ranges[place])).collect_vec()
     };
     let item = |((example, row), embedding): ((&'e Example, &Row), Vec<f32>)| {
         let certificate = example.certificate();
@@ -165,24 +145,16 @@ pub fn items<'e>(examples: &'e [Example], model: &Model, embedder: &Embedder) ->
             name.values().map(move |(field, value)| format!("{role} {field:?} {value}"))
         });
         let hosts = certificate.host_names().take(8).map(|name| String::from_utf8_lossy(name).into_owned());
-        let mut document: graph::Document = attributes
-            .chain(hosts)
-            .chain(certificate.lifetime().map(|seconds| (seconds / 86_400).to_string()))
-            .collect();
-        document.sort();
-        document.dedup();
-        Item {
-            example,
-            row: *row,
-            numbers: scaled(row, &[Origin::Imda, Origin::Fidelis]),
-            few_numbers: scaled(row, &[Origin::Imda]),
-            embedding,
-            document,
-        }
+        let days = certificate.lifetime().map(|seconds| (seconds / 86_400).to_string());
+        let document = attributes.chain(hosts).chain(days).sorted().dedup().collect();
+        let (numbers, few_numbers) =
+            (scaled(row, &[Origin::Imda, Origin::Fidelis]), scaled(row, &[Origin::Imda]));
+        Item { example, row: *row, numbers, few_numbers, embedding, document }
     };
     Ok(chosen.into_iter().zip(&rows).zip(embeddings).map(item).collect())
 }
 
+#[derive(Default)]
 struct Outcome<'i, 'e> {
     /// Each item, when it was in the test part, with its verdict.
     judged: Vec<(&'i Item<'e>, bool)>,
@@ -193,15 +165,11 @@ struct Outcome<'i, 'e> {
 
 /// Three parts train, one sets the threshold for the best F1, and one tests; in turn.
 fn cross_validate<'i, 'e>(run: Run, parts: &[(&'i Item<'e>, usize)]) -> Result<Outcome<'i, 'e>> {
-    let mut outcome = Outcome { judged: Vec::new(), area: 0.0, seconds: 0.0, bytes: 0 };
-    let mut positives = 0;
+    let (mut outcome, mut positives) = (Outcome::default(), 0);
     for test in 0..FOLDS {
         let role = |wanted: &[usize]| -> Vec<&Item<'_>> {
-            parts
-                .iter()
-                .filter(|(_, part)| wanted.contains(&((part + FOLDS - test) % FOLDS)))
-                .map(|entry| entry.0)
-                .collect()
+            let has_role = |(_, part): &&(_, usize)| wanted.contains(&((part + FOLDS - test) % FOLDS));
+            parts.iter().filter(has_role).map(|entry| entry.0).collect()
         };
         let (tested, tuning, known) = (role(&[0]), role(&[1]), role(&[2, 3, 4]));
         let start = Instant::now();
@@ -212,13 +180,10 @@ fn cross_validate<'i, 'e>(run: Run, parts: &[(&'i Item<'e>, usize)]) -> Result<O
         let f1_at = |threshold: f64| {
             f1(tuning.iter().zip(tuning_scores).map(|(item, &score)| (item.is_c2(), score >= threshold)))
         };
-        let mut candidates = tuning_scores.to_vec();
-        candidates.sort_by(f64::total_cmp);
-        let best = (0..candidates.len())
-            .max_by(|&a, &b| f1_at(candidates[a]).total_cmp(&f1_at(candidates[b])))
-            .unwrap_or(0);
-        let below = candidates[..best].iter().rfind(|&&lower| lower < candidates[best]);
-        let threshold = below.map_or(f64::MIN, |lower| lower.midpoint(candidates[best]));
+        let candidates = tuning_scores.iter().copied().sorted_by(f64::total_cmp);
+        let best = candidates.clone().max_by(|&a, &b| f1_at(a).total_cmp(&f1_at(b))).unwrap_or(0.0);
+        let threshold =
+            candidates.rev().find(|&lower| lower < best).map_or(f64::MIN, |lower| lower.midpoint(best));
         outcome.judged.extend(tested.iter().zip(scores).map(|(&item, &score)| (item, score >= threshold)));
         let found = tested.iter().filter(|item| item.is_c2()).count();
         if (1..tested.len()).contains(&found) {
@@ -240,26 +205,14 @@ fn f1(pairs: impl Iterator<Item = (bool, bool)>) -> f64 {
 pub fn compare(items: &[Item<'_>]) -> Result<Table> {
     let of_kind = |kind| items.iter().filter(move |item| item.example.kind == kind);
     let size = of_kind(Kind::PrivateC2).count().min(of_kind(Kind::Web).count());
-    let need = |needed, of, found| {
-        if found < needed { Err(Error::TooFew { work: "the comparison", of, needed, found }) } else { Ok(()) }
-    };
-    need(2 * FOLDS, "private C2 certificates and as many of web sites", size)?;
-    let theirs: Vec<_> = of_kind(Kind::PrivateC2)
-        .take(size)
-        .chain(of_kind(Kind::Web).take(size))
-        .zip((0..FOLDS).cycle())
-        .collect();
+    need("the comparison", 2 * FOLDS, "private C2 certificates and as many of web sites", size)?;
+    let balanced = of_kind(Kind::PrivateC2).take(size).chain(of_kind(Kind::Web).take(size));
+    let theirs = balanced.zip((0..FOLDS).cycle()).collect_vec();
     // Families are few, so they are dealt in turn: no part is left without C2.
-    let mut families: Vec<&str> = of_kind(Kind::PrivateC2).map(|item| item.example.group.as_str()).collect();
-    families.sort_unstable();
-    families.dedup();
-    need(FOLDS, "groups of C2 certificates", families.len())?;
-    let part = |item: &Item<'_>| {
-        families
-            .binary_search(&item.example.group.as_str())
-            .map_or(fold(&item.example.group, 0, FOLDS), |at| at % FOLDS)
-    };
-    let ours: Vec<_> = items.iter().map(|item| (item, part(item))).collect();
+    let families = of_kind(Kind::PrivateC2).map(|item| &item.example.group).sorted().dedup().collect_vec();
+    need("the comparison", FOLDS, "groups of C2 certificates", families.len())?;
+    let part = |group| families.binary_search(&group).map_or(fold(group, 0, FOLDS), |at| at % FOLDS);
+    let ours: Vec<_> = items.iter().map(|item| (item, part(&item.example.group))).collect();
 
     let mut table = Table::new(
         "Every model of the two papers",
@@ -285,27 +238,18 @@ pub fn compare(items: &[Item<'_>]) -> Result<Table> {
             format!("{:.3}", f1(outcome.judged.iter().map(|(item, verdict)| (item.is_c2(), *verdict))))
         };
         let flagged = |kinds: &[Kind]| {
-            ours.judged
-                .iter()
-                .filter(|(item, _)| kinds.contains(&item.example.kind))
-                .map(|entry| entry.1)
-                .collect::<Rate>()
-                .to_string()
+            let of_kinds = ours.judged.iter().filter(|(item, _)| kinds.contains(&item.example.kind));
+            of_kinds.map(|entry| entry.1).collect::<Rate>().to_string()
         };
-        let (area, seconds, size) = (
-            format!("{:.3}", ours.area),
-            format!("{:.2}", ours.seconds),
-            ours.bytes.div_ceil(1024).to_string(),
-        );
         Ok([
             published.into(),
             score(&theirs),
             score(&ours),
-            area,
+            format!("{:.3}", ours.area),
             flagged(&[Kind::PrivateC2]),
             flagged(&[Kind::Device, Kind::HomeMade]),
-            seconds,
-            size,
+            format!("{:.2}", ours.seconds),
+            ours.bytes.div_ceil(1024).to_string(),
         ])
     };
     let rows: Vec<_> = MODELS.par_iter().map(row).collect::<Result<_>>()?;

@@ -1,16 +1,21 @@
 //! Subject and issuer as a vector, in which like names lie near one another.
 
-use super::{Error, Result};
+use anyhow::{Result, bail};
 use leafscore_core::lexicon::hash_text;
 use rayon::prelude::*;
 
+#[cfg(feature = "deep")]
+use super::language_model::{LanguageModel, failed};
+
 const GRAM_DIMENSIONS: usize = 256;
+/// The certificates that a language model embeds in a few minutes.
+const MOST_FOR_A_MODEL: usize = 10_000;
 
 pub enum Embedder {
     /// Hashed character trigrams.
     Grams,
     #[cfg(feature = "deep")]
-    LanguageModel(Box<super::language_model::LanguageModel>),
+    LanguageModel(Box<LanguageModel>),
 }
 
 impl Embedder {
@@ -19,17 +24,10 @@ impl Embedder {
         match language_model {
             None => Ok(Self::Grams),
             #[cfg(feature = "deep")]
-            Some(name) => Ok(Self::LanguageModel(Box::new(
-                super::language_model::LanguageModel::load(name).map_err(Error::LanguageModel)?,
-            ))),
+            Some(name) => Ok(Self::LanguageModel(LanguageModel::load(name).map_err(failed)?.into())),
             #[cfg(not(feature = "deep"))]
-            Some(_) => Err(Error::NoLanguageModels),
+            Some(_) => bail!("this build has no language models: build with `--features deep`"),
         }
-    }
-
-    /// The most certificates that it embeds in a few minutes.
-    pub fn limit(&self) -> usize {
-        if matches!(self, Self::Grams) { usize::MAX } else { 10_000 }
     }
 
     /// The two names are embedded apart and joined, to a length of one.
@@ -38,7 +36,7 @@ impl Embedder {
             let mut vector = match self {
                 Self::Grams => grams(name),
                 #[cfg(feature = "deep")]
-                Self::LanguageModel(model) => model.embed(name).map_err(Error::LanguageModel)?,
+                Self::LanguageModel(model) => model.embed(name).map_err(failed)?,
             };
             let length =
                 (2.0 * vector.iter().map(|value| value * value).sum::<f32>()).sqrt().max(f32::MIN_POSITIVE);
@@ -54,8 +52,11 @@ impl Embedder {
 
     /// The `count` nearest to one certificate, each with its cosine similarity.
     pub fn neighbours(&self, of: [&str; 2], among: &[[&str; 2]], count: usize) -> Result<Vec<(f32, usize)>> {
-        if among.len() > self.limit() {
-            return Err(Error::TooMany { most: self.limit(), found: among.len() });
+        if among.len() > MOST_FOR_A_MODEL && !matches!(self, Self::Grams) {
+            bail!(
+                "a language model takes at most {MOST_FOR_A_MODEL} certificates, and there are {}",
+                among.len()
+            );
         }
         let wanted = self.embed(&[of])?.remove(0);
         let mut found = Vec::new();

@@ -1,10 +1,14 @@
 //! Why one certificate got its score.
 
 use super::{
-    Error, Inventory, Result, Specimen,
+    Inventory, Specimen,
     hunt::Method,
     models::{linear, outliers},
 };
+use crate::shapes::{Shapes, Tier};
+use anyhow::Context;
+use anyhow::Result;
+use itertools::Itertools;
 use leafscore_core::{
     Model,
     features::{self, MISSING, Row, Selection},
@@ -43,7 +47,7 @@ impl Explanation {
         let (model, space, everything) =
             (scorer.model(&specimen.record), &inventory.space, Selection::everything());
         let row_of = |record: &Record<'_>| scorer.features(record, &everything);
-        let row = row_of(&specimen.record).ok_or(Error::Unreadable)?;
+        let row = row_of(&specimen.record).context("the certificate cannot be read")?;
         let is_logged = |specimen: &Specimen| matches!(specimen.record.evidence, Evidence::Fields(_));
         let alike = inventory.specimens.iter().filter(|other| {
             other.summary.id != specimen.summary.id && is_logged(other) == is_logged(specimen)
@@ -51,23 +55,19 @@ impl Explanation {
         let stride = inventory.specimens.len().div_ceil(MOST_OTHERS);
         let mut others: Vec<Row> = alike.step_by(stride).filter_map(|other| row_of(&other.record)).collect();
         if others.len() < FEWEST_OTHERS {
-            let record = |der: &Vec<u8>| {
-                let evidence = if is_logged(specimen) {
-                    as_logged(der)
-                } else {
-                    Evidence::whole([der].into_iter().collect())
-                };
-                Record { evidence, ..specimen.record.clone() }
+            let evidence = |der: Vec<u8>| match is_logged(specimen) {
+                true => as_logged(&der),
+                false => Evidence::whole([der].into_iter().collect()),
             };
-            others.extend(ordinary_certificates()?.iter().filter_map(|der| row_of(&record(der))));
+            let ordinary = ordinary_certificates().context("the built-in shapes cannot be drawn from")?;
+            let shown = ordinary.into_iter().map(evidence);
+            others
+                .extend(shown.filter_map(|evidence| row_of(&Record { evidence, ..specimen.record.clone() })));
         }
         let lime = match method {
-            None => lime(
-                |row| model.score(row).into(),
-                &row,
-                &model.selection.places().collect::<Vec<_>>(),
-                &others,
-            ),
+            None => {
+                lime(|row| model.score(row).into(), &row, &model.selection.places().collect_vec(), &others)
+            }
             Some(method) => {
                 let (points, width): (Vec<_>, _) =
                     (others.iter().map(|other| space.point(other)).collect(), space.places().len());
@@ -122,43 +122,28 @@ pub struct Step {
 /// The largest first, without those that are zero.
 fn weights(row: &Row, by_place: impl Iterator<Item = (usize, f64)>) -> Vec<Weight> {
     let weight = |(place, weight): (usize, f64)| {
-        let feature = features::all()[place];
-        Weight {
-            feature: feature.name,
-            value: Some(row[place]).filter(|&value| value != MISSING),
-            weight,
-            meaning: feature.meaning,
-        }
+        let (feature, value) = (features::all()[place], Some(row[place]).filter(|&value| value != MISSING));
+        Weight { feature: feature.name, value, weight, meaning: feature.meaning }
     };
-    let mut weights: Vec<Weight> = by_place.filter(|entry| entry.1.abs() > 1e-9).map(weight).collect();
-    weights.sort_by(|a, b| b.weight.abs().total_cmp(&a.weight.abs()));
-    weights
+    let weights = by_place.filter(|entry| entry.1.abs() > 1e-9).map(weight);
+    weights.sorted_by(|a, b| b.weight.abs().total_cmp(&a.weight.abs())).collect()
 }
 
 fn contributions(model: &Model, row: &Row) -> Contributions {
     let (name, forest) = model.deciding_forest(row);
     let mut changes = [0; size_of::<Row>() / 2];
     forest.trace(row, |step| changes[step.feature] += step.change);
-    let weights = weights(
-        row,
-        changes.iter().map(|&change| 100.0 * f64::from(change) / (255 * forest.trees()) as f64).enumerate(),
-    );
-    Contributions {
-        forest: name,
-        vote: 100.0 * f64::from(forest.vote(row)) / f64::from(CERTAIN),
-        prior: 100.0 * forest.prior(),
-        weights,
-    }
+    let percent = |change| 100.0 * f64::from(change) / (255 * forest.trees()) as f64;
+    let weights = weights(row, changes.into_iter().map(percent).enumerate());
+    let vote = 100.0 * f64::from(forest.vote(row)) / f64::from(CERTAIN);
+    Contributions { forest: name, vote, prior: 100.0 * forest.prior(), weights }
 }
 
 /// LIME (Ribeiro, Singh and Guestrin, 2016), for any model: a line through its answers when some
 /// of the row's values are swapped for another certificate's. Nearer rows weigh more.
 pub fn lime(score: impl Fn(&Row) -> f64, row: &Row, places: &[usize], others: &[Row]) -> Vec<Weight> {
-    let places: Vec<usize> = places
-        .iter()
-        .copied()
-        .filter(|&place| others.iter().any(|other| other[place] != row[place]))
-        .collect();
+    let differing = |place: usize| others.iter().filter(|other| other[place] != row[place]).count();
+    let places = places.iter().copied().filter(|&place| differing(place) > 0).collect_vec();
     if places.is_empty() {
         return Vec::new();
     }
@@ -173,15 +158,11 @@ pub fn lime(score: impl Fn(&Row) -> f64, row: &Row, places: &[usize], others: &[
         (kept, score(&changed), (-distance).exp())
     };
     let blends: Vec<_> = (0..LIME_SAMPLES).map(blend).collect();
-    let line = linear::ridge(
-        places.len(),
-        blends.iter().map(|(kept, score, nearness)| (&kept[..], *score, *nearness)),
-    );
+    let rows = blends.iter().map(|(kept, score, nearness)| (&kept[..], *score, *nearness));
+    let line = linear::ridge(places.len(), rows);
     // A value that nearly all others share adds nothing against them, whatever a change would do.
-    let differing = |place: usize| {
-        others.iter().filter(|other| other[place] != row[place]).count() as f64 / others.len() as f64
-    };
-    weights(row, places.into_iter().zip(line).map(|(place, slope)| (place, slope * differing(place))))
+    let share = |place| differing(place) as f64 / others.len() as f64;
+    weights(row, places.into_iter().zip(line).map(|(place, slope)| (place, slope * share(place))))
 }
 
 /// The row's way down the Half-Space Tree that isolates it most from the others.
@@ -202,15 +183,10 @@ fn walk(space: &Space, row: &Row, others: &[Row]) -> Vec<Step> {
 pub fn picture(steps: &[Step]) -> String {
     let bar = |company: u16| format!("{company:>4} {}", "█".repeat(usize::from(company).div_ceil(8)));
     let mut picture = format!("{:56}{}\n", "all certificates", bar(WINDOW));
-    for (depth, step) in steps.iter().enumerate() {
-        let test = format!(
-            "{}└ {} {} {:.1}",
-            "  ".repeat(depth),
-            step.feature,
-            if step.is_at_least { "≥" } else { "<" },
-            step.threshold
-        );
-        picture += format!("{test:56}{}", bar(step.company)).trim_end();
+    for (depth, Step { feature, is_at_least, threshold, company }) in steps.iter().enumerate() {
+        let sign = if *is_at_least { "≥" } else { "<" };
+        let test = format!("{}└ {feature} {sign} {threshold:.1}", "  ".repeat(depth));
+        picture += format!("{test:56}{}", bar(*company)).trim_end();
         picture.push('\n');
     }
     picture
@@ -218,14 +194,12 @@ pub fn picture(steps: &[Step]) -> String {
 
 /// Ordinary certificates from the benign shapes, to compare with when the input has too few.
 fn ordinary_certificates() -> Result<Vec<Vec<u8>>> {
-    let shapes = crate::shapes::Shapes::built_in().map_err(|error| Error::Shapes(error.into()))?;
-    let mut rng = crate::rng(0, "ordinary");
-    let benign: Vec<_> =
-        shapes.all.iter().filter(|shape| shape.verdict == crate::shapes::Tier::Benign).collect();
+    let (shapes, mut rng) = (Shapes::built_in()?, crate::rng(0, "ordinary"));
+    let benign = shapes.all.iter().filter(|shape| shape.verdict == Tier::Benign).collect_vec();
     let draw = |_| {
         let shape =
             if rng.random_bool(0.5) { shapes.get("public-ca") } else { benign.choose(&mut rng).copied() };
-        Some(shapes.sample(shape?, &mut rng).map_err(|error| Error::Shapes(error.into())))
+        Some(shapes.sample(shape?, &mut rng).map_err(anyhow::Error::msg))
     };
     (0..WINDOW).filter_map(draw).collect()
 }

@@ -1,11 +1,13 @@
 //! Ranks certificates by how odd they are among the others.
 
 use super::{
-    Error, Result,
     inventory::Summary,
-    models::{Fitted, outliers, svm},
+    models::{Fitted, need, outliers, svm},
 };
 use ahash::{AHashMap, AHashSet, RandomState};
+use anyhow::Context;
+use anyhow::Result;
+use itertools::Itertools;
 use leafscore_core::Verdict;
 use leafscore_engine::anomaly::{DIMENSIONS, Point, Space};
 use leafscore_input::{Record, Scorer};
@@ -13,12 +15,13 @@ use rayon::prelude::*;
 use std::{
     collections::hash_map::Entry,
     fs::File,
-    io::{self, BufRead, BufReader, BufWriter, Seek, Write},
+    io::{BufRead, BufReader, BufWriter, Seek, Write},
     net::SocketAddr,
 };
 
 /// Fewer certificates have no "usual" to differ from.
 const FEWEST: usize = 3;
+const NO_FILE: &str = "cannot use a temporary file";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Method {
@@ -93,7 +96,7 @@ impl Census {
             places: AHashMap::new(),
             points: AHashMap::new(),
             servers: AHashSet::new(),
-            texts: BufWriter::new(tempfile::tempfile()?),
+            texts: BufWriter::new(tempfile::tempfile().context(NO_FILE)?),
             hasher: RandomState::new(),
         })
     }
@@ -114,8 +117,8 @@ impl Census {
                 else {
                     return Ok(());
                 };
-                serde_json::to_writer(&mut self.texts, &[id, subject, issuer]).map_err(io::Error::from)?;
-                self.texts.write_all(b"\n")?;
+                writeln!(self.texts, "{}", serde_json::to_string(&[id, subject, issuer])?)
+                    .context(NO_FILE)?;
                 let next = self.points.len() as u32;
                 let point = *self.points.entry(point.map(f32::to_bits)).or_insert(next);
                 self.members.push(Member { count: 0, point, score, servers: 0 });
@@ -132,14 +135,7 @@ impl Census {
     /// The oddest first.
     pub fn hunt(self, method: Method, top: usize) -> Result<Vec<Find>> {
         let Self { space, members, places, points: numbered, servers, texts, .. } = self;
-        if members.len() < FEWEST {
-            return Err(Error::TooFew {
-                work: "hunting",
-                of: "distinct certificates",
-                needed: FEWEST,
-                found: members.len(),
-            });
-        }
+        need("hunting", FEWEST, "distinct certificates", members.len())?;
         drop(places);
         let (mut points, width) = (vec![[0.0; DIMENSIONS]; numbered.len()], space.places().len());
         numbered.into_iter().for_each(|(bits, number)| points[number as usize] = bits.map(f32::from_bits));
@@ -153,12 +149,11 @@ impl Census {
 
         let mut summaries: AHashMap<u32, Summary> =
             ranked.iter().map(|&place| (place, Summary::default())).collect();
-        let mut file = texts.into_inner().map_err(io::IntoInnerError::into_error)?;
+        let mut file = texts.into_inner().context(NO_FILE)?;
         file.rewind()?;
         for (line, (place, member)) in BufReader::new(file).lines().zip((0..).zip(&members)) {
-            let (line, Some(summary)) = (line?, summaries.get_mut(&place)) else { continue };
-            [summary.id, summary.subject, summary.issuer] =
-                serde_json::from_str(&line).map_err(io::Error::from)?;
+            let (line, Some(summary)) = (line.context(NO_FILE)?, summaries.get_mut(&place)) else { continue };
+            [summary.id, summary.subject, summary.issuer] = serde_json::from_str(&line)?;
             (summary.score, summary.count) = (Some(member.score), member.count);
         }
         for (place, server) in servers {
@@ -169,11 +164,8 @@ impl Census {
             let mut summary = summaries.remove(&place).unwrap_or_default();
             summary.servers.sort_unstable();
             let departures = centre.departures(&points[members[place as usize].point as usize]);
-            Find {
-                summary,
-                oddness: oddness(place),
-                features: departures.map(|(at, _)| space.feature(at)).collect(),
-            }
+            let features = departures.map(|(at, _)| space.feature(at)).collect();
+            Find { summary, oddness: oddness(place), features }
         };
         Ok(ranked.into_iter().map(find).collect())
     }
@@ -191,21 +183,15 @@ impl Centre {
             (points.clone().map(|point| f64::from(value(point))).sum::<f64>() / points.len() as f64) as f32
         };
         let mean: Point = std::array::from_fn(|at| mean_of(&|point| point[at]));
-        Self {
-            mean,
-            spread: std::array::from_fn(|at| mean_of(&|point| (point[at] - mean[at]).powi(2)).sqrt()),
-        }
+        let spread = std::array::from_fn(|at| mean_of(&|point| (point[at] - mean[at]).powi(2)).sqrt());
+        Self { mean, spread }
     }
 
     /// Up to three dimensions in which a point stands out, and whether it is above the mean.
     pub fn departures(&self, point: &Point) -> impl Iterator<Item = (usize, bool)> {
-        let mut distances: Vec<(f32, usize)> =
-            (0..DIMENSIONS).map(|at| ((point[at] - self.mean[at]) / (self.spread[at] + 0.01), at)).collect();
-        distances.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
-        distances
-            .into_iter()
-            .take(3)
-            .filter(|(distance, _)| distance.abs() > 0.3)
-            .map(|(distance, at)| (at, distance > 0.0))
+        let distances =
+            (0..DIMENSIONS).map(|at| (at, (point[at] - self.mean[at]) / (self.spread[at] + 0.01)));
+        let farthest = distances.sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs())).take(3);
+        farthest.filter(|(_, distance)| distance.abs() > 0.3).map(|(at, distance)| (at, distance > 0.0))
     }
 }

@@ -1,10 +1,12 @@
 //! The distinct certificates of some inputs, with where they were seen.
 
-use super::{Error, Result};
 use ahash::AHashMap;
+use anyhow::{Result, bail};
+use itertools::Itertools;
 use leafscore_core::Verdict;
 use leafscore_engine::anomaly::{Point, Space};
-use leafscore_input::{Hashes, Record, Scorer, verdicts::gravity};
+use leafscore_input::labels::plain;
+use leafscore_input::{Record, Scorer, verdicts::gravity};
 use std::net::SocketAddr;
 
 #[derive(Default)]
@@ -54,7 +56,7 @@ impl Inventory {
     pub fn add(&mut self, scorer: &Scorer, record: &Record<'_>, verdict: &Verdict) -> Option<()> {
         verdict.score?;
         let id = record.certificate_id()?;
-        let place = self.places.get(&id).copied().or_else(|| self.admit(id, scorer, record, verdict))?;
+        let place = self.places.get(&id).copied().or_else(|| self.admit(&id, scorer, record, verdict))?;
         let specimen = &mut self.specimens[place];
         if gravity(verdict) > gravity(&specimen.verdict) {
             (specimen.record, specimen.verdict) = (record.clone().into_owned(), verdict.clone());
@@ -68,51 +70,44 @@ impl Inventory {
     }
 
     /// The place for an id that is new, though the certificate may be known by its other hash.
-    fn admit(
-        &mut self,
-        id: String,
-        scorer: &Scorer,
-        record: &Record<'_>,
-        verdict: &Verdict,
-    ) -> Option<usize> {
+    fn admit(&mut self, id: &str, scorer: &Scorer, record: &Record<'_>, verdict: &Verdict) -> Option<usize> {
         let ([subject, issuer], point) = record.names().zip(scorer.point(&self.space, record))?;
-        let Hashes { sha1, sha256 } = record.hashes(verdict);
-        let hashes: Vec<String> = [Some(id.clone()), sha1, sha256].into_iter().flatten().collect();
+        let hashes =
+            [id.into()].into_iter().chain(record.hashes(verdict).into_iter().flatten()).collect_vec();
         let place =
             hashes.iter().find_map(|hash| self.places.get(hash).copied()).unwrap_or(self.specimens.len());
         self.places.extend(hashes.into_iter().map(|hash| (hash, place)));
         if place == self.specimens.len() {
             let (record, verdict) = (record.clone().into_owned(), verdict.clone());
-            let summary = Summary { id, subject, issuer, ..Summary::default() };
+            let summary = Summary { id: id.into(), subject, issuer, ..Summary::default() };
             self.specimens.push(Specimen { summary, record, verdict, point });
         }
         Some(place)
     }
 
-    /// By the start of either hash, in any case and with or without colons. Without one, the only one.
-    pub fn find(&self, hash: Option<&str>) -> Result<usize> {
-        let wanted = hash.unwrap_or_default().replace(':', "").to_ascii_lowercase();
+    /// By the start of either hash, in any case and with or without colons.
+    pub fn fitting(&self, hash: &str) -> Vec<usize> {
+        let wanted = plain(hash);
         let fitting = self.places.iter().filter(|(hash, _)| hash.to_ascii_lowercase().starts_with(&wanted));
-        let mut places: Vec<usize> = fitting.map(|(_, &place)| place).collect();
-        places.sort_unstable();
-        places.dedup();
-        match places[..] {
-            [place] => Ok(place),
-            [] if hash.is_some() => Err(Error::NoSuchCertificate(wanted)),
-            [] => Err(Error::NoCertificate),
-            _ => Err(Error::Ambiguous(places.len())),
+        fitting.map(|(_, &place)| place).unique().collect()
+    }
+
+    /// The one that fits. Without a hash, the only one.
+    pub fn find(&self, hash: Option<&str>) -> Result<usize> {
+        match (&self.fitting(hash.unwrap_or_default())[..], hash) {
+            (&[place], _) => Ok(place),
+            ([], Some(hash)) => bail!("no certificate's hash starts with {:?}", plain(hash)),
+            ([], None) => bail!("there is no certificate in the input"),
+            (all, _) => bail!(
+                "{} certificates fit: choose one with --certificate and the start of its hash",
+                all.len()
+            ),
         }
     }
 
     /// Every hash that is known of the specimen at a place.
     pub fn hashes(&self, place: usize) -> Vec<&str> {
-        let mut hashes: Vec<&str> =
-            self.places.iter().filter(|entry| *entry.1 == place).map(|entry| &**entry.0).collect();
-        hashes.sort_by_key(|hash| (hash.len(), *hash));
-        hashes
-    }
-
-    pub fn points(&self) -> Vec<Point> {
-        self.specimens.iter().map(|specimen| specimen.point).collect()
+        let hashes = self.places.iter().filter(|entry| *entry.1 == place).map(|entry| &**entry.0);
+        hashes.sorted_by_key(|hash| (hash.len(), *hash)).collect()
     }
 }

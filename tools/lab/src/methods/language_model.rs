@@ -13,6 +13,10 @@ use tokenizers::Tokenizer;
 /// Four libraries can fail here, and a caller can only pass their words on.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+pub fn failed(error: Box<dyn std::error::Error + Send + Sync>) -> anyhow::Error {
+    anyhow::Error::from_boxed(error).context("the language model failed")
+}
+
 /// Real names take a third of this.
 const MAX_TOKENS: usize = 128;
 
@@ -25,11 +29,8 @@ impl LanguageModel {
     /// From a folder, or else from Hugging Face, once, into the user's cache folder.
     pub fn load(name: &str) -> Result<Self> {
         let read = |file: &str| -> Result<Vec<u8>> {
-            Ok(fs::read(if Path::new(name).is_dir() {
-                Path::new(name).join(file)
-            } else {
-                download(name, file)?
-            })?)
+            let folder = Path::new(name);
+            Ok(fs::read(if folder.is_dir() { folder.join(file) } else { download(name, file)? })?)
         };
         let read = |file| read(file).map_err(|error| format!("cannot get {file} of {name}: {error}"));
         let configuration = serde_json::from_slice(&read("config.json")?)

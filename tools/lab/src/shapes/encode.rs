@@ -54,9 +54,7 @@ pub fn random_integer(rng: &mut Rng, bits: u16, is_exact: bool) -> Vec<u8> {
 }
 
 pub fn time(seconds: i64) -> Result<Vec<u8>, String> {
-    let epoch = jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0);
-    let time =
-        epoch.checked_add(jiff::SignedDuration::from_secs(seconds)).map_err(|error| error.to_string())?;
+    let time = leafscore_input::time::civil(seconds).map_err(|error| error.to_string())?;
     let text = time.strftime("%Y%m%d%H%M%SZ").to_string();
     let is_short = (1950..2050).contains(&time.year());
     Ok(if is_short { element(0x17, &text.as_bytes()[2..]) } else { element(0x18, text.as_bytes()) })
@@ -122,11 +120,10 @@ impl KeyType {
             "p521" => Self::Ecdsa { bits: 521, curve: b"\x2b\x81\x04\x00\x23", digest: "sha512" },
             "ed25519" => Self::Plain { oid: ED25519, key_bytes: 32, signature_bytes: 64 },
             "mldsa65" => Self::Plain { oid: ML_DSA_65, key_bytes: 1952, signature_bytes: 3309 },
-            _ => Self::Rsa(
-                name.strip_prefix("rsa")
-                    .and_then(|bits| bits.parse().ok())
-                    .ok_or(format!("{name:?} is no key type"))?,
-            ),
+            _ => match name.strip_prefix("rsa").map(str::parse) {
+                Some(Ok(bits)) => Self::Rsa(bits),
+                _ => return Err(format!("{name:?} is no key type")),
+            },
         })
     }
 

@@ -7,8 +7,9 @@ mod template;
 pub use sample::Disguise;
 pub use template::{Expander, Pools};
 
-use crate::Error;
+use anyhow::Result;
 use include_dir::{Dir, include_dir};
+use itertools::Itertools;
 use leafscore_core::{
     lexicon::{Phrase, ToolWord},
     x509::{Certificate, Field},
@@ -124,7 +125,7 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    pub fn built_in() -> Result<Self, Error> {
+    pub fn built_in() -> Result<Self> {
         let pools: BTreeMap<String, String> = parse("words.toml", include_str!("../../data/words.toml"))?;
         let mut shapes = Self {
             all: Vec::new(),
@@ -140,16 +141,14 @@ impl Shapes {
     }
 
     /// Adds a shape file, or each one in a folder. One with a built-in shape's name replaces it.
-    pub fn add(&mut self, path: &Path) -> Result<(), Error> {
+    pub fn add(&mut self, path: &Path) -> Result<()> {
         for file in crate::corpus::files(path, &[".toml"])? {
-            let text = files::decode(
-                &files::read(&file).map_err(|problem| Error::at(file.display(), problem.message))?,
-            );
-            let name = self.insert(&file, &text)?;
+            let bytes = files::read(&file).map_err(|problem| crate::at(file.display(), problem.message))?;
+            let name = self.insert(&file, &files::decode(&bytes))?;
             let shape = self.get(&name).expect("just inserted");
             let mut rng = crate::rng(0, &name);
             for _ in 0..TRIAL_DRAWS {
-                self.sample(shape, &mut rng).map_err(|problem| Error::at(file.display(), problem))?;
+                self.sample(shape, &mut rng).map_err(|problem| crate::at(file.display(), problem))?;
             }
         }
         Ok(())
@@ -157,6 +156,10 @@ impl Shapes {
 
     pub fn get(&self, name: &str) -> Option<&Shape> {
         self.all.iter().find(|shape| shape.name == name)
+    }
+
+    pub(crate) fn of_family(&self, family: &Option<String>) -> impl Iterator<Item = &Shape> + Clone {
+        self.all.iter().filter(|shape| family.is_some() && shape.family == *family)
     }
 
     /// A certificate from a shape that is written out here, such as a test's.
@@ -207,16 +210,12 @@ impl Shapes {
         let placeholders = ["lazy", "placeholder"].into_iter().flat_map(|pool| &self.pools[pool]);
         placeholders.filter(|text| !text.contains('{')).for_each(|text| add(text, Phrase::Placeholder));
         self.tool_words().iter().for_each(|(field, text, word)| add(text, Phrase::ToolIn(*field, *word)));
-        for shape in &self.all {
-            shape.tutorial.iter().for_each(|text| add(text, Phrase::Tutorial));
-        }
-        phrases.sort();
-        phrases.dedup();
-        phrases
+        self.all.iter().flat_map(|shape| &shape.tutorial).for_each(|text| add(text, Phrase::Tutorial));
+        phrases.into_iter().sorted().dedup().collect()
     }
 
-    fn insert(&mut self, path: &Path, text: &str) -> Result<String, Error> {
-        let refuse = |problem: String| Err(Error::at(path.display(), problem));
+    fn insert(&mut self, path: &Path, text: &str) -> Result<String> {
+        let refuse = |problem: String| Err(crate::at(path.display(), problem));
         let mut shape: Shape = parse(path.display(), text)?;
         let is_unknown = |key: &&String| !RECIPE_KEYS.contains(&key.as_str());
         if let Some(key) = shape.variant.iter().chain([&shape.recipe]).flat_map(Recipe::keys).find(is_unknown)
@@ -237,6 +236,6 @@ impl Shapes {
     }
 }
 
-fn parse<T: serde::de::DeserializeOwned>(place: impl ToString, text: &str) -> Result<T, Error> {
-    toml::from_str(text).map_err(|error| Error::at(place, error))
+fn parse<T: serde::de::DeserializeOwned>(place: impl std::fmt::Display, text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| crate::at(place, error))
 }

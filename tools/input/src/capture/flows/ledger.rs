@@ -67,14 +67,7 @@ impl Ledger {
             Some(Box::new((*sealed, secret)))
         });
         let (client, server) = (ends.get(client), ends.get(client.other()));
-        self.finished.push_back(Connection {
-            order,
-            time,
-            file,
-            client,
-            server,
-            handshake: handshake.into(),
-            sealed,
-        });
+        let handshake = handshake.into();
+        self.finished.push_back(Connection { order, time, file, client, server, handshake, sealed });
     }
 }

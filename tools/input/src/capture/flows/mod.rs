@@ -12,7 +12,6 @@ pub use meter::Volume;
 use crate::capture::{
     Micros, Packet, SECOND, Tally,
     decode::Decoder,
-    key_log::KeyLogError,
     segment::{Ends, Segment},
 };
 use flow::{Arrival, IDLE_TIMEOUT};
@@ -35,6 +34,7 @@ const MAX_CLOSED: usize = 1024;
 /// A QUIC handshake is over or dead when it has been silent this long. Later records wait for it.
 const QUIC_PATIENCE: Micros = 3 * SECOND;
 
+#[derive(Default)]
 pub struct Tracker {
     decoder: Decoder,
     slots: LruMap<Ends, Slot, Unlimited, ahash::RandomState>,
@@ -43,7 +43,7 @@ pub struct Tracker {
     /// QUIC flows that await the client's answer, with the clock at their hellos.
     quic: VecDeque<(Micros, Ends)>,
     ledger: Ledger,
-    tally: Tally,
+    pub tally: Tally,
     /// The last packet's time.
     now: Micros,
     /// Follows `now` by at most a second a packet, so that a wrong timestamp ends no flow.
@@ -59,27 +59,10 @@ struct File {
     first_time: Micros,
 }
 
-impl Default for Tracker {
-    fn default() -> Self {
-        Self {
-            decoder: Decoder::default(),
-            slots: LruMap::with_hasher(Unlimited, ahash::RandomState::new()),
-            closed: VecDeque::new(),
-            quic: VecDeque::new(),
-            ledger: Ledger::default(),
-            tally: Tally::default(),
-            now: 0,
-            clock: 0,
-            last_sweep: 0,
-            file: File::default(),
-        }
-    }
-}
-
 impl Tracker {
     /// Takes in a key log, for the connections that begin from now on. Returns how many TLS 1.3
     /// handshakes it has secrets for.
-    pub fn add_secrets(&mut self, key_log: impl Read) -> Result<usize, KeyLogError> {
+    pub fn add_secrets(&mut self, key_log: impl Read) -> anyhow::Result<usize> {
         self.ledger.secrets.read(key_log)
     }
 
@@ -182,10 +165,6 @@ impl Tracker {
     /// What connections carried, by their order. The caller takes them out.
     pub fn ended(&mut self) -> &mut VecDeque<(u64, Volume)> {
         &mut self.ledger.ended
-    }
-
-    pub fn tally(&self) -> &Tally {
-        &self.tally
     }
 
     /// Flows evicted before they showed a hello, and packets dropped for too many layers.

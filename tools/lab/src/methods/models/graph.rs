@@ -3,9 +3,9 @@
 //!
 //! With one-hot nodes and a sparse graph, the gradient is three products, so it is written out.
 
-use ndarray::{Array1, Array2, Axis, Zip};
+use ndarray::{Array2, Zip};
 use rand::RngExt;
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 const HIDDEN: usize = 16;
 const EPOCHS: usize = 60;
@@ -62,16 +62,16 @@ impl<'d> Graph<'d> {
         let width = values.ncols();
         let (values, mut sums) = (values.iter().copied().collect::<Vec<_>>(), vec![0.0; values.len()]);
         for &(to, from, weight) in &self.edges {
-            sums[to * width..][..width]
-                .iter_mut()
-                .zip(&values[from * width..])
-                .for_each(|(sum, value)| *sum += weight * value);
+            for (sum, value) in sums[to * width..][..width].iter_mut().zip(&values[from * width..]) {
+                *sum += weight * value;
+            }
         }
         Array2::from_shape_vec((self.nodes, width), sums).expect("the size is unchanged")
     }
 
-    fn logits(&self, first: &Array2<f32>, second: &Array2<f32>) -> Array1<f32> {
-        self.spread(&self.spread(first).mapv(|value| value.max(0.0)).dot(second)).remove_axis(Axis(1))
+    fn logits(&self, [first, second]: &[Array2<f32>; 2], of: Range<usize>) -> Vec<f64> {
+        let logits = self.spread(&self.spread(first).mapv(|value| value.max(0.0)).dot(second));
+        of.map(|node| logits[[node, 0]].into()).collect()
     }
 
     /// The labels are those of the first certificates. Gives both layers' weights.
@@ -113,17 +113,8 @@ impl<'d> Graph<'d> {
 /// model's size.
 pub fn transductive(labelled: &[&Document], labels: &[bool], unlabelled: &[&Document]) -> (Vec<f64>, usize) {
     let graph = Graph::new(&[labelled, unlabelled].concat());
-    let [first, second] = graph.fit(labels);
-    (
-        graph
-            .logits(&first, &second)
-            .iter()
-            .skip(labelled.len())
-            .take(unlabelled.len())
-            .map(|&logit| logit.into())
-            .collect(),
-        4 * first.len(),
-    )
+    let weights = graph.fit(labels);
+    (graph.logits(&weights, labelled.len()..labelled.len() + unlabelled.len()), 4 * weights[0].len())
 }
 
 /// The unlabelled certificates get a graph of their own, whose known attributes keep their weights.
@@ -131,13 +122,8 @@ pub fn inductive(labelled: &[&Document], labels: &[bool], unlabelled: &[&Documen
     let (known, new) = (Graph::new(labelled), Graph::new(unlabelled));
     let [first, second] = known.fit(labels);
     let mut carried = Array2::zeros((new.nodes, HIDDEN));
-    for (node, old) in
-        new.attributes.iter().filter_map(|(attribute, &node)| Some((node, *known.attributes.get(attribute)?)))
-    {
-        carried.row_mut(node).assign(&first.row(old));
+    for (attribute, &node) in &new.attributes {
+        known.attributes.get(attribute).inspect(|&&old| carried.row_mut(node).assign(&first.row(old)));
     }
-    (
-        new.logits(&carried, &second).iter().take(unlabelled.len()).map(|&logit| logit.into()).collect(),
-        4 * first.len(),
-    )
+    (new.logits(&[carried, second], 0..unlabelled.len()), 4 * first.len())
 }

@@ -1,6 +1,8 @@
 //! The models of the two papers, besides the Random Forest. In each, a higher score is odder or
 //! more likely malicious.
 
+use itertools::Itertools;
+
 pub mod graph;
 pub mod linear;
 pub mod outliers;
@@ -26,15 +28,13 @@ pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
 
 /// The `count` nearest of the rows, nearest first, each with its squared distance.
 pub fn nearest(rows: &[impl AsRef<[f32]>], to: &[f32], count: usize) -> Vec<(f32, usize)> {
-    let mut best: Vec<(f32, usize)> = Vec::with_capacity(count.min(rows.len()) + 1);
-    for (place, row) in rows.iter().enumerate() {
-        let distance = squared_distance(row.as_ref(), to);
-        if best.len() < count || best.last().is_some_and(|worst| distance < worst.0) {
-            best.insert(best.partition_point(|other| other.0 <= distance), (distance, place));
-            best.truncate(count);
-        }
-    }
-    best
+    let distances = rows.iter().map(|row| squared_distance(row.as_ref(), to)).zip(0..);
+    distances.k_smallest_by(count.min(rows.len()), |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))).collect()
+}
+
+pub(crate) fn need(work: &str, needed: usize, of: &str, found: usize) -> anyhow::Result<()> {
+    anyhow::ensure!(found >= needed, "{work} needs at least {needed} {of}, and there are {found}");
+    Ok(())
 }
 
 /// At most `count` of the rows, the same ones each time.

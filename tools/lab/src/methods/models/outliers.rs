@@ -2,6 +2,7 @@
 
 use super::{Fitted, nearest, sample};
 use crate::Rng;
+use itertools::Itertools;
 use leafscore_engine::anomaly::{DIMENSIONS, Detector, Point, WINDOW};
 use rand::{RngExt, seq::IndexedRandom};
 
@@ -40,9 +41,7 @@ enum Node {
 
 fn isolate(nodes: &mut Vec<Node>, rows: &[&[f32]], depth: u32, limit: u32, rng: &mut Rng) -> usize {
     let range = |column: usize| {
-        let (low, high) = rows
-            .iter()
-            .fold((f32::MAX, f32::MIN), |(low, high), row| (low.min(row[column]), high.max(row[column])));
+        let (low, high) = rows.iter().map(|row| row[column]).minmax().into_option()?;
         (low < high).then_some((column, low..high))
     };
     let varying: Vec<_> =
@@ -52,11 +51,8 @@ fn isolate(nodes: &mut Vec<Node>, rows: &[&[f32]], depth: u32, limit: u32, rng: 
         Some((column, range)) => {
             let at = rng.random_range(range);
             let (high, low): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row[column] > at);
-            Node::Cut {
-                column: column as u32,
-                at,
-                sides: [low, high].map(|side| isolate(nodes, &side, depth + 1, limit, rng) as u32),
-            }
+            let sides = [low, high].map(|side| isolate(nodes, &side, depth + 1, limit, rng) as u32);
+            Node::Cut { column: column as u32, at, sides }
         }
     };
     nodes.push(node);

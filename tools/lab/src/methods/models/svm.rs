@@ -54,12 +54,8 @@ fn solve(rows: &[&[f32]], signs: &[f64], mut weights: Vec<f64>, margin: f64) -> 
             *short -= step * f64::from(to_up - to_down);
         }
     }
-    let support: Vec<(Vec<f32>, f64)> = rows
-        .iter()
-        .zip(weights)
-        .filter(|pair| pair.1 != 0.0)
-        .map(|(row, weight)| (row.to_vec(), weight))
-        .collect();
+    let support = rows.iter().zip(weights).filter(|pair| pair.1 != 0.0);
+    let support: Vec<_> = support.map(|(row, weight)| (row.to_vec(), weight)).collect();
     Fitted {
         bytes: support.len() * 4 * (columns + 1),
         score: Box::new(move |row| {
