@@ -1,72 +1,17 @@
 //! The table of spellings: what each log calls the things that we read.
 
+use itertools::Itertools;
 use leafscore_core::verdict::FIELDS;
 use std::sync::LazyLock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
-    Time,
-    Client,
-    ClientPort,
-    Server,
-    ServerPort,
-    Sensor,
-    Flow,
-    Count,
-    EventType,
-    Sni,
-    Version,
-    Resumed,
-    History,
-    /// Zeek sets it for a connection with a certificate and a name.
-    NameMatches,
-    /// Zeek sets it for any connection with a certificate.
-    ClientChain,
-    Ja3,
-    Ja3String,
-    Ja3s,
-    Ja4,
-    /// The certificate that a connection refers to.
-    Reference,
-    /// The certificate that a row is.
-    Hash,
-    FileId,
-    IsLeaf,
-    IsClients,
-    Chain,
-    Leaf,
-    /// A chain as JSON in a cell.
-    Described,
-    Subject,
-    Issuer,
-    NameSpelling,
-    Serial,
-    NotBefore,
-    NotAfter,
-    FromProtocol,
-    Tunnel,
-    Method,
-    Uri,
-    SocksHost,
-    SocksPort,
-    BytesToServer,
-    BytesToClient,
-    Duration,
-    /// The protocols that Zeek found in a connection.
-    Service,
-    /// Only a record of `probe` has it.
-    Probe,
-    /// The probe was shown another certificate than the client.
-    Differs,
-    /// The line that a search tool made the row from.
-    Original,
-    /// The same from a log shipper, under a name that Zeek's logs use for other things.
-    Message,
-    /// Only a log that looks like ours, and is not, has it.
-    Foreign,
-    /// It only tells the dialect.
-    Mark,
-    Verdict,
+/// Declares what a column may mean, with its spellings in each dialect.
+macro_rules! keys {
+    ($($(#[$doc:meta])* $key:ident $(= $($dialect:ident $names:literal)|+)?;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Key { $($(#[$doc])* $key),* }
+
+        const SPELLINGS: &[(Key, Dialect, &str)] = &[$($($(($key, $dialect, $names),)+)?)*];
+    };
 }
 
 pub const KEYS: usize = Key::Verdict as usize + 1;
@@ -87,97 +32,106 @@ pub enum Dialect {
 
 use {Dialect::*, Key::*};
 
-/// Where a row has several spellings of a key, the first here counts.
-const SPELLINGS: &[(Key, Dialect, &str)] = &[
-    (Time, Zeek, "ts"),
-    (Time, Any, "timestamp observed @timestamp _time time"),
-    (Client, Zeek, "id.orig_h"),
-    (Client, Any, "src_ip client.ip source.ip source.address src client"),
-    (ClientPort, Zeek, "id.orig_p"),
-    (ClientPort, Any, "src_port client.port source.port"),
-    (Server, Zeek, "id.resp_h"),
-    (Server, Any, "dest_ip dst_ip server.ip destination.ip destination.address dest server"),
-    (ServerPort, Zeek, "id.resp_p"),
-    (ServerPort, Any, "dest_port dst_port server.port destination.port"),
-    (Sensor, Any, "_system_name host observer.name host.name"),
-    (Flow, Zeek, "uid"),
-    (Flow, Any, "flow_id"),
-    (Count, Any, "count"),
-    (EventType, Any, "event_type"),
-    (Sni, Ssl, "server_name"),
-    (Sni, Eve, "tls.sni"),
-    (Sni, Ecs, "tls.client.server_name"),
-    (Sni, Any, "quic.sni sni"),
-    (Version, Eve, "tls.version"),
-    (Version, Any, "version"),
-    (Resumed, Ssl, "resumed"),
-    (Resumed, Eve, "tls.session_resumed"),
-    (Resumed, Ecs, "tls.resumed"),
-    (History, Ssl, "ssl_history"),
-    (NameMatches, Ssl, "sni_matches_cert"),
-    (ClientChain, Ssl, "client_cert_chain_fps"),
-    (Ja3, Any, "tls.ja3.hash quic.ja3.hash tls.client.ja3 ja3 leafscore.ja3 hash.ja3"),
-    (Ja3String, Any, "tls.ja3.string quic.ja3.string"),
-    (Ja3s, Any, "tls.ja3s.hash tls.ja3s.string tls.server.ja3s"),
-    (Ja4, Any, "tls.ja4 quic.ja4 tls.client.ja4 ja4 leafscore.ja4"),
-    (
-        Reference,
-        Ssl,
-        "cert_chain_fps cert_chain_fuids server.cert_chain_fps server.cert_chain_fuids cert_hash",
-    ),
-    (Reference, Eve, "tls.fingerprint"),
-    (Reference, Ecs, "tls.server.hash.sha1 tls.server.hash.sha256"),
-    (Hash, Any, "fingerprint sha1 sha256"),
-    (FileId, Any, "id"),
-    (IsLeaf, X509, "host_cert"),
-    (IsClients, X509, "client_cert"),
-    (Chain, Eve, "tls.chain"),
-    (Chain, Ecs, "tls.server.certificate_chain"),
-    (Chain, Any, "chain"),
-    (Leaf, X509, "cert"),
-    (Leaf, Eve, "tls.certificate"),
-    (Leaf, Ecs, "tls.server.certificate"),
-    (Subject, X509, "certificate.subject"),
-    (Subject, Eve, "tls.subject"),
-    (Subject, Ecs, "tls.server.subject tls.server.x509.subject.distinguished_name"),
-    (Subject, Any, "subject"),
-    (Issuer, X509, "certificate.issuer"),
-    (Issuer, Eve, "tls.issuerdn"),
-    (Issuer, Ecs, "tls.server.issuer tls.server.x509.issuer.distinguished_name"),
-    (Issuer, Any, "issuer issuer_subject"),
-    (NameSpelling, Eve, "tls.spelling"),
-    (Serial, X509, "certificate.serial"),
-    (Serial, Eve, "tls.serial"),
-    (Serial, Ecs, "tls.server.x509.serial_number"),
-    (Serial, Any, "serial"),
-    (NotBefore, X509, "certificate.not_valid_before not_valid_before"),
-    (NotBefore, Eve, "tls.notbefore"),
-    (NotBefore, Ecs, "tls.server.not_before tls.server.x509.not_before"),
-    (NotBefore, Any, "not_before"),
-    (NotAfter, X509, "certificate.not_valid_after not_valid_after"),
-    (NotAfter, Eve, "tls.notafter"),
-    (NotAfter, Ecs, "tls.server.not_after tls.server.x509.not_after"),
-    (NotAfter, Any, "not_after"),
-    (FromProtocol, Eve, "tls.from_proto"),
-    (Tunnel, Eve, "tls.tunnel"),
-    (Method, Any, "method http.http_method"),
-    (Uri, Any, "uri http.url"),
-    (SocksHost, Any, "request.name request.host"),
-    (SocksPort, Any, "request_p"),
-    (BytesToServer, Any, "orig_bytes flow.bytes_toserver"),
-    (BytesToClient, Any, "resp_bytes flow.bytes_toclient"),
-    (Duration, Any, "duration flow.age"),
-    (Service, Any, "service"),
-    (Probe, Any, "probe.certificate_bytes probe.error"),
-    (Differs, Any, "probe.differs"),
-    (Original, Any, "_raw original full_log"),
-    (Message, Any, "message log event"),
-    // quic.log and known_certs.log
-    (Foreign, Any, "client_initial_dcid server_scid port_num"),
-    (Mark, Ssl, "established next_protocol"),
-    (Mark, Ecs, "tls.established tls.version_protocol"),
-    (Mark, Elastic, "dataset ecs.version"),
-];
+// Where a row has several spellings of a key, the first here counts.
+keys! {
+    Time = Zeek "ts"
+         | Any "timestamp observed @timestamp _time time";
+    Client = Zeek "id.orig_h"
+           | Any "src_ip client.ip source.ip source.address src client";
+    ClientPort = Zeek "id.orig_p"
+               | Any "src_port client.port source.port";
+    Server = Zeek "id.resp_h"
+           | Any "dest_ip dst_ip server.ip destination.ip destination.address dest server";
+    ServerPort = Zeek "id.resp_p"
+               | Any "dest_port dst_port server.port destination.port";
+    Sensor = Any "_system_name host observer.name host.name";
+    Flow = Zeek "uid"
+         | Any "flow_id";
+    Count = Any "count";
+    EventType = Any "event_type";
+    Sni = Ssl "server_name"
+        | Eve "tls.sni"
+        | Ecs "tls.client.server_name"
+        | Any "quic.sni sni";
+    Version = Eve "tls.version"
+            | Any "version";
+    Resumed = Ssl "resumed"
+            | Eve "tls.session_resumed"
+            | Ecs "tls.resumed";
+    History = Ssl "ssl_history";
+    /// Zeek sets it for a connection with a certificate and a name.
+    NameMatches = Ssl "sni_matches_cert";
+    /// Zeek sets it for any connection with a certificate.
+    ClientChain = Ssl "client_cert_chain_fps";
+    Ja3 = Any "tls.ja3.hash quic.ja3.hash tls.client.ja3 ja3 leafscore.ja3 hash.ja3";
+    Ja3String = Any "tls.ja3.string quic.ja3.string";
+    Ja3s = Any "tls.ja3s.hash tls.ja3s.string tls.server.ja3s";
+    Ja4 = Any "tls.ja4 quic.ja4 tls.client.ja4 ja4 leafscore.ja4";
+    /// The certificate that a connection refers to.
+    Reference = Ssl "cert_chain_fps cert_chain_fuids server.cert_chain_fps server.cert_chain_fuids cert_hash"
+              | Eve "tls.fingerprint"
+              | Ecs "tls.server.hash.sha1 tls.server.hash.sha256";
+    /// The certificate that a row is.
+    Hash = Any "fingerprint sha1 sha256";
+    FileId = Any "id";
+    IsLeaf = X509 "host_cert";
+    IsClients = X509 "client_cert";
+    Chain = Eve "tls.chain"
+          | Ecs "tls.server.certificate_chain"
+          | Any "chain";
+    Leaf = X509 "cert"
+         | Eve "tls.certificate"
+         | Ecs "tls.server.certificate";
+    Subject = X509 "certificate.subject"
+            | Eve "tls.subject"
+            | Ecs "tls.server.subject tls.server.x509.subject.distinguished_name"
+            | Any "subject";
+    Issuer = X509 "certificate.issuer"
+           | Eve "tls.issuerdn"
+           | Ecs "tls.server.issuer tls.server.x509.issuer.distinguished_name"
+           | Any "issuer issuer_subject";
+    NameSpelling = Eve "tls.spelling";
+    Serial = X509 "certificate.serial"
+           | Eve "tls.serial"
+           | Ecs "tls.server.x509.serial_number"
+           | Any "serial";
+    NotBefore = X509 "certificate.not_valid_before not_valid_before"
+              | Eve "tls.notbefore"
+              | Ecs "tls.server.not_before tls.server.x509.not_before"
+              | Any "not_before";
+    NotAfter = X509 "certificate.not_valid_after not_valid_after"
+             | Eve "tls.notafter"
+             | Ecs "tls.server.not_after tls.server.x509.not_after"
+             | Any "not_after";
+    FromProtocol = Eve "tls.from_proto";
+    Tunnel = Eve "tls.tunnel";
+    Method = Any "method http.http_method";
+    Uri = Any "uri http.url";
+    SocksHost = Any "request.name request.host";
+    SocksPort = Any "request_p";
+    BytesToServer = Any "orig_bytes flow.bytes_toserver";
+    BytesToClient = Any "resp_bytes flow.bytes_toclient";
+    Duration = Any "duration flow.age";
+    /// The protocols that Zeek found in a connection.
+    Service = Any "service";
+    /// Only a record of `probe` has it.
+    Probe = Any "probe.certificate_bytes probe.error";
+    /// The probe was shown another certificate than the client.
+    Differs = Any "probe.differs";
+    /// The line that a search tool made the row from.
+    Original = Any "_raw original full_log";
+    /// The same from a log shipper, under a name that Zeek's logs use for other things.
+    Message = Any "message log event";
+    /// Only a log that looks like ours, and is not, has it: quic.log and known_certs.log.
+    Foreign = Any "client_initial_dcid server_scid port_num";
+    /// It only tells the dialect.
+    Mark = Ssl "established next_protocol"
+         | Ecs "tls.established tls.version_protocol"
+         | Elastic "dataset ecs.version";
+    /// A chain as JSON in a cell.
+    Described;
+    Verdict;
+}
 
 /// What shippers and search tools put a record under. An array there is a list of records.
 const WRAPPERS: &str =
@@ -262,10 +216,8 @@ impl Member {
 
     /// As it counts inside a wrapper.
     pub fn wrapped(self) -> Self {
-        Self {
-            column: self.column.map(|column| Column { rank: column.rank % Self::WRAPPED, ..column }),
-            ..self
-        }
+        let column = self.column.map(|column| Column { rank: column.rank % Self::WRAPPED, ..column });
+        Self { column, ..self }
     }
 }
 
@@ -276,10 +228,8 @@ impl Key {
 
     /// The names of the keys in a set, as a log of these dialects would spell them.
     pub fn names(keys: u64, dialects: u8) -> Vec<&'static str> {
-        let mut wanted: Vec<Key> =
-            SPELLINGS.iter().map(|entry| entry.0).filter(|key| keys & key.bit() != 0).collect();
-        wanted.dedup();
-        wanted.into_iter().map(|key| key.name(dialects)).collect()
+        let wanted = SPELLINGS.iter().map(|entry| entry.0).filter(|key| keys & key.bit() != 0);
+        wanted.dedup().map(|key| key.name(dialects)).collect()
     }
 
     pub fn name(self, dialects: u8) -> &'static str {
