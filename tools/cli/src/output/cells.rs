@@ -1,48 +1,14 @@
 //! Records as the rows of a table or of CSV.
 
-use super::{
-    printable,
-    rows::{Column, Format, Rows, end_of},
-};
+use super::rows::{Cell, Format, end_of};
+use itertools::Itertools;
 use leafscore_cases::time;
 use leafscore_core::{Basis, Route, Verdict, x509::Certificate};
 use leafscore_input::Record;
-use serde_json::{Value, json};
-use std::{
-    io::{self, Write},
-    net::SocketAddr,
-};
+use serde_json::json;
+use std::net::SocketAddr;
 
 const NAME_WIDTH: usize = 30;
-const BY_TIME: &[Column] = &[
-    ("time (utc)", 19),
-    ("client", 15),
-    ("server", 21),
-    ("name", NAME_WIDTH),
-    ("score", 5),
-    ("verdict", 10),
-    ("why", 1),
-];
-const BY_SCORE: &[Column] =
-    &[("score", 5), ("verdict", 10), ("client", 15), ("server", 21), ("name", 40), ("why", 1)];
-const CSV: [&str; 16] = [
-    "file",
-    "line",
-    "time",
-    "client",
-    "score",
-    "verdict",
-    "server",
-    "sni",
-    "subject",
-    "issuer",
-    "certificate",
-    "count",
-    "basis",
-    "why",
-    "maker",
-    "findings",
-];
 
 /// What a command's records come from.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,81 +20,63 @@ pub enum Layout {
 }
 
 impl Layout {
-    pub fn columns(self, format: Format) -> Vec<Column> {
+    pub fn cells(self, format: Format, record: &Record<'_>, verdict: &Verdict) -> Vec<Cell> {
         match (format, self) {
-            (Format::Table, Self::Packets) => BY_TIME.into(),
-            (Format::Table, Self::Files) => BY_SCORE.into(),
-            (Format::Csv, _) => CSV.map(|name| (name, 0)).into(),
-            (Format::Eve, _) => Vec::new(),
-        }
-    }
-
-    pub fn write(self, rows: &mut Rows<Vec<u8>>, record: &Record<'_>, verdict: &Verdict) -> io::Result<()> {
-        match (rows.format, self) {
-            (Format::Table, Self::Packets) => rows.write(&by_time(record, verdict)),
-            (Format::Table, Self::Files) => {
-                rows.write(&by_score(record, verdict))?;
-                verdict
-                    .findings
-                    .iter()
-                    .try_for_each(|finding| writeln!(rows.out, "{:7}{}", "", printable(finding)))
-            }
-            _ => rows.write(&in_full(record, verdict)),
+            (Format::Table, Self::Packets) => by_time(record, verdict),
+            (Format::Table, Self::Files) => by_score(record, verdict),
+            _ => in_full(record, verdict),
         }
     }
 }
 
-fn by_time(record: &Record<'_>, verdict: &Verdict) -> [Value; 7] {
+fn by_time(record: &Record<'_>, verdict: &Verdict) -> Vec<Cell> {
     let name = record.sni.as_deref().map(String::from).or_else(|| record.inspect(|leaf| name_of(&leaf)));
     let proxy = record.server.filter(|_| record.route.is_tunnel()).map(|proxy| format!("through {proxy}"));
-    let why = proxy.into_iter().chain([why_in_brief(verdict)]).filter(|part| !part.is_empty());
-    [
-        time::plain(record.time),
-        record.client.map_or("-".into(), |client| client.ip().to_string()),
-        if record.route == Route::Tunnel(None) {
-            "unknown".into()
-        } else {
-            server(record).unwrap_or_default()
-        },
-        end_of(name.as_deref().unwrap_or("-"), NAME_WIDTH),
-        format!("{:>5}", verdict.score.map_or("-".into(), |score| score.to_string())),
-        verdict.level().code().into(),
-        why.collect::<Vec<_>>().join("; "),
-    ]
-    .map(Value::from)
-}
-
-fn by_score(record: &Record<'_>, verdict: &Verdict) -> [Value; 6] {
-    [
-        json!(verdict.score),
-        json!(verdict.level().code()),
-        json!(record.client.map(|client| client.ip())),
-        json!(server(record)),
-        json!(record.sni.as_deref().map(String::from).or_else(|| record.names().map(|[subject, _]| subject))),
-        json!(why(verdict)),
+    let mut why = proxy.into_iter().chain([why_in_brief(verdict)]).filter(|part| !part.is_empty());
+    let server = if record.route == Route::Tunnel(None) { Some("unknown".into()) } else { server(record) };
+    vec![
+        ("time (utc)", 19, time::plain(record.time).into()),
+        ("client", 15, record.client.map_or("-".into(), |client| json!(client.ip()))),
+        ("server", 21, server.into()),
+        ("name", NAME_WIDTH, end_of(name.as_deref().unwrap_or("-"), NAME_WIDTH).into()),
+        ("score", 5, format!("{:>5}", verdict.score.map_or("-".into(), |score| score.to_string())).into()),
+        ("verdict", 10, verdict.level().code().into()),
+        ("why", 1, why.join("; ").into()),
     ]
 }
 
-fn in_full(record: &Record<'_>, verdict: &Verdict) -> [Value; 16] {
+fn by_score(record: &Record<'_>, verdict: &Verdict) -> Vec<Cell> {
+    let name = record.sni.as_deref().map(String::from).or_else(|| record.names().map(|[subject, _]| subject));
+    vec![
+        ("score", 5, json!(verdict.score)),
+        ("verdict", 10, json!(verdict.level().code())),
+        ("client", 15, json!(record.client.map(|client| client.ip()))),
+        ("server", 21, json!(server(record))),
+        ("name", 40, json!(name)),
+        ("why", 1, json!(why(verdict))),
+    ]
+}
+
+fn in_full(record: &Record<'_>, verdict: &Verdict) -> Vec<Cell> {
     let [subject, issuer] = record.names().unwrap_or_default();
     let time = record.time.and_then(|time| jiff::Timestamp::from_microsecond(time).ok());
-    [
-        json!(record.file),
-        json!(Some(record.line).filter(|&line| line > 0)),
-        json!(time.map(|time| time.to_string())),
-        json!(record.client.map(endpoint)),
-        json!(verdict.score),
-        json!(verdict.level().code()),
-        json!(record.server.map(endpoint)),
-        json!(record.sni),
-        json!(subject),
-        json!(issuer),
-        json!(record.certificate_id()),
-        json!(record.count),
-        json!(verdict.basis.map(|basis| basis.code())),
-        json!(why(verdict)),
-        json!(verdict.maker.as_deref()),
-        json!(verdict.findings.join(" ")),
+    vec![
+        ("file", 0, json!(record.file)),
+        ("line", 0, json!(Some(record.line).filter(|&line| line > 0))),
+        ("time", 0, json!(time.map(|time| time.to_string()))),
+        ("client", 0, json!(record.client.map(endpoint))),
+        ("score", 0, json!(verdict.score)),
+        ("verdict", 0, json!(verdict.level().code())),
+        ("server", 0, json!(record.server.map(endpoint))),
+        ("sni", 0, json!(record.sni)),
+        ("subject", 0, json!(subject)),
+        ("issuer", 0, json!(issuer)),
+        ("certificate", 0, json!(record.certificate_id())),
+        ("count", 0, json!(record.count)),
+        ("basis", 0, json!(verdict.basis.map(|basis| basis.code()))),
+        ("why", 0, json!(why(verdict))),
+        ("maker", 0, json!(verdict.maker.as_deref())),
+        ("findings", 0, json!(verdict.findings.join(" "))),
     ]
 }
 
@@ -173,7 +121,7 @@ fn why_in_brief(verdict: &Verdict) -> String {
 
 fn explain(verdict: &Verdict, findings: Vec<&str>) -> String {
     let reasons = match findings[..] {
-        [] => verdict.reasons.iter().map(|reason| reason.code()).collect::<Vec<_>>().join(", "),
+        [] => verdict.reasons.iter().map(|reason| reason.code()).join(", "),
         _ => findings.join("; "),
     };
     let parts = [
@@ -184,5 +132,5 @@ fn explain(verdict: &Verdict, findings: Vec<&str>) -> String {
         verdict.maker.map(|maker| format!("made by {maker}")),
         Some(reasons).filter(|reasons| !reasons.is_empty()),
     ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    parts.into_iter().flatten().join("; ")
 }

@@ -1,10 +1,6 @@
 //! Prints judged records, in any format. Any number of threads may render them.
 
-use super::{
-    cells::Layout,
-    eve,
-    rows::{Format, Rows},
-};
+use super::{cells::Layout, eve, printable, rows::Format};
 use leafscore_core::{Verdict, json::Object};
 use leafscore_input::Record;
 use std::{
@@ -26,9 +22,9 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(format: Format, layout: Layout) -> io::Result<Self> {
-        let mut header = Rows::new(format, layout.columns(format), Vec::new());
-        header.write_header()?;
-        let out = Mutex::new((BufWriter::with_capacity(BUFFER, io::stdout()), header.out));
+        let mut header = Vec::new();
+        format.write_header(&mut header, layout.cells(format, &Record::default(), &Verdict::default()))?;
+        let out = Mutex::new((BufWriter::with_capacity(BUFFER, io::stdout()), header));
         Ok(Self { format, layout, memos: Mutex::default(), out })
     }
 
@@ -38,14 +34,20 @@ impl Printer {
         records: impl Iterator<Item = (&'r Record<'r>, &'r Verdict)>,
         more: impl Fn(&mut Object<'_>),
     ) -> io::Result<Vec<u8>> {
-        let text = Vec::with_capacity(USUAL_LINE * records.size_hint().1.unwrap_or(1));
-        let (mut rows, mut memos) = (Rows::new(self.format, self.layout.columns(self.format), text), None);
+        let (mut text, mut memos) =
+            (Vec::with_capacity(USUAL_LINE * records.size_hint().1.unwrap_or(1)), None);
         for (record, verdict) in records {
             if self.format != Format::Eve {
-                self.layout.write(&mut rows, record, verdict)?;
+                self.format.write(&mut text, self.layout.cells(self.format, record, verdict))?;
+                if (self.format, self.layout) == (Format::Table, Layout::Files) {
+                    verdict
+                        .findings
+                        .iter()
+                        .try_for_each(|finding| writeln!(text, "{:7}{}", "", printable(finding)))?;
+                }
                 continue;
             }
-            let line = &mut Object::line(&mut rows.out);
+            let line = &mut Object::line(&mut text);
             eve::connection(line, record, self.layout == Layout::Files);
             match &record.handshake {
                 Some(handshake) => memos
@@ -56,7 +58,7 @@ impl Printer {
             line.verdict(verdict);
             more(line);
         }
-        Ok(rows.out)
+        Ok(text)
     }
 
     /// Without `flush`, the text may wait for more.

@@ -1,6 +1,7 @@
 //! Rows of named cells as a table, JSON lines or CSV.
 
 use super::printable;
+use itertools::Itertools;
 use leafscore_core::json::safe_json;
 use serde_json::Value;
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -28,14 +29,8 @@ impl Options {
     }
 }
 
-/// A name, and a width in the table. A column of no width is left out of the table.
-pub type Column = (&'static str, usize);
-
-pub struct Rows<W> {
-    pub format: Format,
-    pub out: W,
-    columns: Vec<Column>,
-}
+/// A name, a width in the table, and a value. A cell of no width is left out of the table.
+pub type Cell = (&'static str, usize, Value);
 
 /// A column with the way to its cell in a row.
 pub type Field<'f, Row> = (&'static str, usize, &'f dyn Fn(&Row) -> Value);
@@ -47,52 +42,40 @@ pub fn print<Row>(
     all: &[Row],
     whole: Option<fn(&Row) -> Value>,
 ) -> io::Result<()> {
-    let columns = fields.iter().map(|&(name, width, _)| (name, width)).collect();
-    let mut rows = Rows::new(format, columns, BufWriter::with_capacity(256 * 1024, io::stdout()));
-    rows.write_header()?;
+    let out = &mut BufWriter::with_capacity(256 * 1024, io::stdout());
+    format.write_header(out, fields.iter().map(|&(name, width, _)| (name, width, Value::Null)))?;
     for row in all {
         match whole.filter(|_| format == Format::Eve) {
-            Some(whole) => writeln!(rows.out, "{}", safe_json(&whole(row)))?,
-            None => rows.write(&Vec::from_iter(fields.iter().map(|(.., cell)| cell(row))))?,
+            Some(whole) => writeln!(out, "{}", safe_json(&whole(row)))?,
+            None => format.write(out, fields.iter().map(|&(name, width, cell)| (name, width, cell(row))))?,
         }
     }
-    rows.out.flush()
+    out.flush()
 }
 
-impl<W: Write> Rows<W> {
-    pub fn new(format: Format, columns: Vec<Column>, out: W) -> Self {
-        Self { format, out, columns }
+impl Format {
+    /// The one for rows like this.
+    pub fn write_header(self, out: &mut impl Write, row: impl IntoIterator<Item = Cell>) -> io::Result<()> {
+        let title = |name: &str| if self == Self::Table { name.to_uppercase() } else { name.into() };
+        let titles = row.into_iter().map(|(name, width, _)| (name, width, title(name).into()));
+        if self == Self::Eve { Ok(()) } else { self.write(out, titles) }
     }
 
-    pub fn write_header(&mut self) -> io::Result<()> {
-        let names = self.columns.iter().map(|column| column.0);
-        match self.format {
-            Format::Table => self.write(&Vec::from_iter(names.map(|name| name.to_uppercase().into()))),
-            Format::Csv => self.write(&Vec::from_iter(names.map(Value::from))),
-            Format::Eve => Ok(()),
-        }
-    }
-
-    pub fn write(&mut self, cells: &[Value]) -> io::Result<()> {
-        let named = self.columns.iter().zip(cells);
-        match self.format {
-            Format::Table => {
-                let shown = named.filter(|(column, _)| column.1 > 0);
-                let padded: String = shown
-                    .map(|((_, width), cell)| format!("{:width$}  ", shorten(text(cell), *width)))
-                    .collect();
-                writeln!(self.out, "{}", padded.trim_end())
+    pub fn write(self, out: &mut impl Write, row: impl IntoIterator<Item = Cell>) -> io::Result<()> {
+        let cells = row.into_iter();
+        match self {
+            Self::Table => {
+                let pad = |(_, width, value): Cell| format!("{:width$}  ", shorten(text(&value), width));
+                writeln!(out, "{}", cells.filter(|cell| cell.1 > 0).map(pad).join("").trim_end())
             }
-            Format::Csv => {
+            Self::Csv => {
                 let mut line = csv::WriterBuilder::new().buffer_capacity(512).from_writer(Vec::new());
-                line.write_record(cells.iter().map(inert))?;
-                self.out.write_all(&line.into_inner().map_err(|error| error.into_error())?)
+                line.write_record(cells.map(|cell| inert(&cell.2)))?;
+                out.write_all(&line.into_inner().map_err(|error| error.into_error())?)
             }
-            Format::Eve => {
-                let object = named
-                    .filter(|(_, cell)| !cell.is_null())
-                    .map(|(column, cell)| (column.0.into(), cell.clone()));
-                writeln!(self.out, "{}", safe_json(&Value::Object(object.collect())))
+            Self::Eve => {
+                let members = cells.filter(|cell| !cell.2.is_null()).map(|(name, _, value)| (name, value));
+                writeln!(out, "{}", safe_json(&members.collect()))
             }
         }
     }
