@@ -2,15 +2,20 @@
 
 use super::memo::Memo;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::fmt::temporal::DateTimePrinter;
 use leafscore_core::{
     ClientHello, Handshake, Route, Transport, Verdict, ja3_hash, json::Object, x509::Certificate,
 };
 use leafscore_input::{
     Evidence, Printed, Record, Spelling,
     capture::{Micros, SECOND},
+    time,
 };
 use sha1::{Digest, Sha1};
-use std::net::{IpAddr, SocketAddr};
+use std::{
+    io::Write,
+    net::{IpAddr, SocketAddr},
+};
 
 /// Most certificates and hellos repeat, so their members are kept as text.
 #[derive(Default)]
@@ -122,7 +127,8 @@ fn describe_printed(tls: &mut Object<'_>, printed: &Printed<'_>) {
 
 fn validity(tls: &mut Object<'_>, not_before: Option<i64>, not_after: Option<i64>) {
     for (name, time) in [("notbefore", not_before), ("notafter", not_after)] {
-        time.and_then(date_time).inspect(|time| tls.plain(name, |out| out.extend_from_slice(time)));
+        let time = time.and_then(|seconds| time::civil(seconds).ok());
+        time.inspect(|time| tls.plain(name, |out| _ = DateTimePrinter::new().print_datetime(time, out)));
     }
 }
 
@@ -135,9 +141,14 @@ fn tunnel(tls: &mut Object<'_>, route: &Route) {
 
 fn timestamp(line: &mut Object<'_>, time: Micros) {
     line.plain("timestamp", |out| {
-        out.extend_from_slice(&date_time(time.div_euclid(SECOND)).unwrap_or(*b"0000-01-01T00:00:00"));
-        out.push(b'.');
-        out.extend_from_slice(&digits::<6>(time.rem_euclid(SECOND)));
+        let whole = time::civil(time::seconds(time)).unwrap_or(jiff::civil::DateTime::ZERO);
+        let time = whole.date().at(
+            whole.hour(),
+            whole.minute(),
+            whole.second(),
+            1000 * time.rem_euclid(SECOND) as i32,
+        );
+        _ = DateTimePrinter::new().precision(Some(6)).print_datetime(&time, &mut *out);
         out.extend_from_slice(b"+0000");
     });
 }
@@ -146,19 +157,12 @@ fn endpoint(line: &mut Object<'_>, [address_name, port_name]: [&str; 2], endpoin
     line.plain(address_name, |out| {
         match endpoint.ip() {
             IpAddr::V4(address) => address.octets().into_iter().for_each(|octet| {
-                // Copying all four bytes and cutting back is much faster than copying a few.
-                let zeros = usize::from(octet < 100) + usize::from(octet < 10);
-                let [hundreds, tens, ones] = digits(octet.into());
-                let packed = u32::from_le_bytes([hundreds, tens, ones, b'.']) >> (8 * zeros);
-                out.extend_from_slice(&packed.to_le_bytes());
-                out.truncate(out.len() - zeros);
+                out.extend_from_slice(itoa::Buffer::new().format(octet).as_bytes());
+                out.push(b'.');
             }),
             // Suricata writes every digit.
             IpAddr::V6(address) => address.segments().into_iter().for_each(|segment| {
-                out.extend_from_slice(
-                    const_hex::Buffer::<2>::new().format(&segment.to_be_bytes()).as_bytes(),
-                );
-                out.push(b':');
+                _ = write!(out, "{segment:04x}:");
             }),
         }
         out.pop();
@@ -198,32 +202,6 @@ fn version(tls: &mut Object<'_>, negotiated: Option<u16>) {
     tls.word("version", name);
 }
 
-/// As `2025-05-17T18:26:24`. The year 9999's last day is beyond `jiff::Timestamp`.
-fn date_time(seconds: i64) -> Option<[u8; 19]> {
-    let time = match jiff::Timestamp::from_second(seconds) {
-        Ok(time) => jiff::tz::Offset::UTC.to_datetime(time),
-        Err(_) => jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0)
-            .checked_add(jiff::SignedDuration::from_secs(seconds))
-            .ok()?,
-    };
-    let mut text = *b"0000-00-00T00:00:00";
-    text[..4].copy_from_slice(&digits::<4>(time.year().into()));
-    for (at, number) in
-        [(5, time.month()), (8, time.day()), (11, time.hour()), (14, time.minute()), (17, time.second())]
-    {
-        text[at..at + 2].copy_from_slice(&digits::<2>(number.into()));
-    }
-    Some(text)
-}
-
-fn digits<const N: usize>(number: i64) -> [u8; N] {
-    let (mut digits, mut rest) = ([0; N], number.unsigned_abs() as u32);
-    for digit in digits.iter_mut().rev() {
-        (*digit, rest) = (b'0' + (rest % 10) as u8, rest / 10);
-    }
-    digits
-}
-
 /// Version 1 of the Community ID, with a seed of zero.
 fn community_id(a: &SocketAddr, b: &SocketAddr, protocol: u8) -> [u8; 28] {
     let (low, high) = if (a.ip(), a.port()) <= (b.ip(), b.port()) { (a, b) } else { (b, a) };
@@ -234,9 +212,7 @@ fn community_id(a: &SocketAddr, b: &SocketAddr, protocol: u8) -> [u8; 28] {
             IpAddr::V6(address) => hash.update(address.octets()),
         }
     }
-    [[protocol, 0], low.port().to_be_bytes(), high.port().to_be_bytes()]
-        .iter()
-        .for_each(|part| hash.update(part));
+    hash.update([[protocol, 0], low.port().to_be_bytes(), high.port().to_be_bytes()].as_flattened());
     let mut id = [0; 28];
     BASE64_STANDARD.encode_slice(hash.finalize(), &mut id).expect("20 bytes take 28 digits");
     id
