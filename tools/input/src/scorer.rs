@@ -67,29 +67,26 @@ impl Scorer {
     ) -> Judgement {
         let engine = &self.engine;
         observe(record, |seen| {
+            // Most records have no verdict, and a judgement is too large to copy for nothing.
+            let Some(logged) = record.verdict.as_deref() else {
+                return finish(engine, engine.assess_logged(seen), seen);
+            };
             // Our verdict from less must not be remembered for the server.
-            if let Some(kept) = self.logged_if_better(record, seen) {
-                return finish(engine, engine.assess_as(kept, seen), seen);
+            if self.is_better_informed(logged, record) {
+                return finish(engine, engine.assess_as(self.under_lists(logged, seen), seen), seen);
             }
             let mut judgement = finish(engine, engine.assess_logged(seen), seen);
-            add_logged(&mut judgement.verdict, record);
+            add_logged(&mut judgement.verdict, logged);
             judgement
         })
     }
 
-    /// The logged verdict under our lists, if it rests on more than the record shows.
-    fn logged_if_better(&self, record: &Record<'_>, seen: &Observation<'_>) -> Option<Verdict> {
-        let logged = record.verdict.as_deref().filter(|logged| self.is_better_informed(logged, record))?;
+    fn under_lists(&self, logged: &Verdict, seen: &Observation<'_>) -> Verdict {
         let by_sha1 = Observation { fingerprint: logged.certificate.as_ref().map(|hash| &hash[..]), ..*seen };
         let other_hash =
             by_sha1.fingerprint.is_some_and(|hash| Some(hash) != seen.fingerprint).then_some(&by_sha1);
-        Some(
-            other_hash
-                .into_iter()
-                .chain([seen])
-                .map(|seen| self.engine.assess_logged(seen).verdict)
-                .fold(logged.clone(), with_lists),
-        )
+        let ours = other_hash.into_iter().chain([seen]).map(|seen| self.engine.assess_logged(seen).verdict);
+        ours.fold(logged.clone(), with_lists)
     }
 
     /// With the same evidence, ours counts only if another model or the site's networks are at hand.
@@ -135,19 +132,12 @@ impl Scorer {
 }
 
 /// A logged verdict under the lists that gave `ours`.
-fn with_lists(mut logged: Verdict, ours: Verdict) -> Verdict {
+fn with_lists(mut logged: Verdict, mut ours: Verdict) -> Verdict {
     if ours.basis == Some(Basis::List) && logged.basis != Some(Basis::List) {
-        let Verdict { anomaly, anomaly_reasons, certificate_bytes, certificate_key, .. } = logged;
-        let (certificate, family) = (ours.certificate.or(logged.certificate), ours.family.or(logged.family));
-        return Verdict {
-            certificate,
-            family,
-            anomaly,
-            anomaly_reasons,
-            certificate_bytes,
-            certificate_key,
-            ..ours
-        };
+        (ours.certificate, ours.family) =
+            (ours.certificate.or(logged.certificate), ours.family.or(logged.family));
+        add_measures(&mut ours, &logged);
+        return ours;
     }
     if ours.hidden == Some(Hidden::Intercepted) {
         return ours;
@@ -160,8 +150,7 @@ fn with_lists(mut logged: Verdict, ours: Verdict) -> Verdict {
 }
 
 /// Adds to our verdict what only the sensor could know.
-fn add_logged(ours: &mut Verdict, record: &Record<'_>) {
-    let Some(logged) = &record.verdict else { return };
+fn add_logged(ours: &mut Verdict, logged: &Verdict) {
     if ours.basis != Some(Basis::List) && ours.allowed.is_none() {
         ours.allowed.clone_from(&logged.allowed);
     }
@@ -169,6 +158,10 @@ fn add_logged(ours: &mut Verdict, record: &Record<'_>) {
         ours.reasons.clone_from(&logged.reasons);
     }
     ours.client_stack = logged.client_stack.or(ours.client_stack);
+    add_measures(ours, logged);
+}
+
+fn add_measures(ours: &mut Verdict, logged: &Verdict) {
     (ours.anomaly, ours.anomaly_reasons) = (logged.anomaly, logged.anomaly_reasons.clone());
     (ours.certificate_bytes, ours.certificate_key) = (logged.certificate_bytes, logged.certificate_key);
 }
