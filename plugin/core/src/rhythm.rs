@@ -36,15 +36,20 @@ pub struct Rhythm {
 }
 
 impl Rhythm {
-    /// The rhythm that the newest gap continues. `gaps` are in seconds, the newest first.
+    /// The rhythm that the two newest gaps continue. `gaps` are in seconds, the newest first.
     pub fn find(gaps: &[u32], is_doubted: bool) -> Option<Self> {
         let gaps = gaps.get(..gaps.len().clamp(MIN_GAPS, MAX_GAPS))?;
         let mut best = (ENOUGH[usize::from(is_doubted)], None);
         for stride in 1..=MAX_INTERLEAVED {
             let sum = |gaps: &[u32]| gaps.iter().map(|&gap| gap as f32).sum();
-            let cycles: ArrayVec<f32, MAX_GAPS> = gaps.windows(stride).map(sum).collect();
             // Sums of random gaps are alike too, so only the narrowest band tells anything of them.
             let bands = &BANDS[..if stride == 1 { BANDS.len() } else { 1 }];
+            // A run starts with two cycles in one band, which spares most random visits all the rest.
+            let [one, other]: [f32; 2] = [sum(&gaps[..stride]), sum(&gaps[1..=stride])];
+            if one.max(other) > (one.min(other) + 2.0) * bands[bands.len() - 1].powi(2) {
+                continue;
+            }
+            let cycles: ArrayVec<f32, MAX_GAPS> = gaps.windows(stride).map(sum).collect();
             for newest in [3, 7, MAX_GAPS] {
                 let mut sorted: ArrayVec<f32, MAX_GAPS> = cycles.iter().copied().take(newest).collect();
                 let middle = sorted.len() / 2;
@@ -69,6 +74,13 @@ impl Rhythm {
         best.1
     }
 
+    /// Whether the newest gaps keep a rhythm that is close enough to need no new search.
+    pub fn is_kept_by(&self, gaps: &[u32]) -> bool {
+        let leeway = 1 + u64::from(self.seconds) * u64::from(self.jitter_percent) / 100;
+        self.jitter_percent <= 25
+            && gaps.iter().take(3).all(|gap| u64::from(gap.abs_diff(self.seconds)) <= leeway)
+    }
+
     fn of(regular: impl Iterator<Item = f32> + Clone, median: f32, lasted: f32) -> Self {
         // The mean is the better guess under jitter, and the median gives a clock's round number.
         let mean = regular.clone().sum::<f32>() / regular.clone().count() as f32;
@@ -85,7 +97,7 @@ impl Rhythm {
 /// The evidence for a band, and how many of the newest cycles give it.
 fn best_run(cycles: &[f32], band: &std::ops::RangeInclusive<f32>, stride: f32) -> Option<(f32, usize)> {
     let [low, high] = [band.start(), band.end()].map(|end| end - LEAST_GAP * stride);
-    (low > 0.5 * stride && band.contains(cycles.first()?)).then_some(())?;
+    (low > 0.5 * stride && cycles.iter().take(2).all(|cycle| band.contains(cycle))).then_some(())?;
     let chance = Some((high / low).ln() * BY_CHANCE * stride.sqrt()).filter(|&chance| chance < 0.8)?;
     let (inside, outside) = ((IN_BAND / chance).ln(), ((1.0 - IN_BAND) / (1.0 - chance)).ln());
     // The gaps that chose the period are no evidence for it, and cycles that overlap say less.

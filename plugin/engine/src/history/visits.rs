@@ -96,7 +96,9 @@ impl Visits {
         if from_oldest {
             gaps.reverse();
         }
-        let Some(found) = Rhythm::find(gaps, is_doubted) else { return };
+        let kept =
+            self.rhythm().filter(|rhythm| self.last - self.kept_until == gaps[0] && rhythm.is_kept_by(gaps));
+        let Some(found) = kept.or_else(|| Rhythm::find(gaps, is_doubted)) else { return };
         // Only so can a fast rhythm last longer than the gaps that are kept.
         let since_last = Some(self.last - self.kept_until).filter(|_| self.holds_rhythm());
         let continued = since_last.map_or(0, |seconds| self.lasted + seconds.min(found.lasted));
