@@ -68,6 +68,7 @@ pub fn judge_certificate(
     let gives = |reason| verdict.reasons.contains(&reason);
     let may_be_a_device = leaf.is_partly_filled
         && gives(Reason::EmptyFields)
+        && verdict.family.is_none_or(|family| &family == "CobaltStrike")
         && ![Reason::ToolWords, Reason::FamousBrand, Reason::EmptyIssuer].into_iter().any(gives);
     if may_be_a_device && setting.is_outside == Some(false) {
         (verdict.score, verdict.family) = (Some(by_forests.min(MALICIOUS_FROM - 1)), None);
