@@ -24,6 +24,7 @@ fn a_tenant_does_not_inherit_the_fame_of_its_host() {
         "azurewebsites.net",
         "duckdns.org",
         "publicvm.com",
+        "wordpress.com",
         "gl.at.ply.gg",
         "blob.core.windows.net",
     ];

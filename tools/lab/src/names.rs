@@ -21,7 +21,7 @@ use std::{
 
 /// The shares of ordinary little-known domains that may be taken for like malware's, and for very like.
 const FALSE_ALARM_BUDGETS: [f64; 2] = [0.096, 0.03];
-/// A domain is a host if this many families have names right under it, and more names than that.
+/// A domain is a host if this many families have names of their own right under it.
 const FAMILIES_OF_A_HOST: usize = 2;
 /// Malware reads its orders from pages on these, which the list of abused services lacks.
 const MORE_OPEN_SERVICES: [&str; 2] = ["t.me", "steamcommunity.com"];
@@ -150,16 +150,17 @@ impl NameLists {
     fn marked<'a>(&'a self, malware: &[&'a (String, String)]) -> Vec<(&'a str, u32)> {
         let mut tenants = BTreeMap::<&str, (BTreeSet<&str>, BTreeSet<&str>)>::new();
         for (name, family) in malware {
-            let Some((label, parent)) = name.split_once('.').filter(|parts| parts.0 != "www") else {
+            // An address in a name is one tenant's, as in 192.0.2.1.sslip.io.
+            let octets = name.split('.').take_while(|label| label.parse::<u8>().is_ok()).count();
+            let parent = name.splitn(octets.max(1) + 1, '.').last().unwrap_or_default();
+            if name.starts_with("www.") || !parent.contains('.') {
                 continue;
-            };
-            let (labels, families) = tenants.entry(parent).or_default();
-            labels.insert(label);
+            }
+            let (names, families) = tenants.entry(parent).or_default();
+            names.insert(name);
             families.insert(family);
         }
-        tenants.retain(|_, (labels, families)| {
-            families.len() >= FAMILIES_OF_A_HOST && labels.len() > FAMILIES_OF_A_HOST
-        });
+        tenants.retain(|_, (names, families)| families.len().min(names.len()) >= FAMILIES_OF_A_HOST);
         // Popular lists hold some of malware's own domains.
         let of_malware = BTreeSet::from_iter(malware.iter().map(|row| &row.0[..]));
         let names = |list: &'a List| list.iter().map(|row| &row.0[..]);
