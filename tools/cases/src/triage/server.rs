@@ -127,8 +127,10 @@ impl Server {
         is_detailed: bool,
     ) {
         let (verdict, client) = (&judgement.verdict, record.client.map(|client| client.ip().to_canonical()));
-        if self.is_empty() || gravity(verdict) > gravity(&self.verdict) {
-            self.verdict = verdict.clone();
+        // A beacon's latest finding tells how long it has lasted.
+        let is_later = verdict.basis == Some(Basis::History) && gravity(verdict) == gravity(&self.verdict);
+        if self.is_empty() || gravity(verdict) > gravity(&self.verdict) || is_later {
+            self.verdict.clone_from(verdict);
         }
         self.facts.add(judgement);
         self.is_nameless |= record.is_nameless;
