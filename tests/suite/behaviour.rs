@@ -6,7 +6,7 @@ use crate::{
 };
 use leafscore_core::{
     Basis, CertificateSize, Chain, ClientHello, DAY, Flight, FlightKey, Handshake, Hidden, Level,
-    Observation, Reason, Verdict,
+    Observation, Reason, Route, Target, Verdict,
 };
 use leafscore_engine::{Counter, Engine, Settings};
 use leafscore_tests::{
@@ -372,4 +372,21 @@ fn adapt_learns_the_sites_domains_but_not_behind_a_home_made_certificate() {
     assert!(said.contains(&name(0)) && !said.contains(&name(1)), "{said}");
     assert_eq!(column(&scratch.replay(&[])[28..], "basis"), ["history", "history"]);
     assert_eq!(column(&scratch.replay(&["--model", "model"])[28..], "basis"), ["-", "history"]);
+}
+
+#[test]
+fn a_proxy_that_looked_up_a_famous_name_is_the_source_of_its_small_certificate() {
+    let levels = ["www.google.com:443", "203.0.113.9:443", "harrogate-orchard.org.uk:443"].map(|target| {
+        let mut call = Call::new(GO, "www.google.com").sized(800).to("10.0.0.1:3128");
+        call.handshake.route = Route::Tunnel(Target::parse(target));
+        call.at(&engine(), 0).level()
+    });
+    assert_eq!(levels, [Level::Unscored, Level::Suspicious, Level::Suspicious]);
+}
+
+#[test]
+fn a_name_that_many_clients_ask_for_is_no_longer_unknown() {
+    let (engine, call) = (engine(), Call::new(GO, LIKE_MALWARE));
+    let is_flagged = |client: &usize| call.from(format!("10.0.0.{client}")).at(&engine, 0).score.is_some();
+    assert_eq!((0..40).filter(is_flagged).count(), 9);
 }

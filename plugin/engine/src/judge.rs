@@ -5,7 +5,7 @@ use crate::{
 };
 use leafscore_core::{
     Basis, Hidden, Level, Observation, Reason, Verdict,
-    evidence::{self, Past, Request, Server, is_small},
+    evidence::{self, MANY_CLIENTS, Past, Request, Server, is_small},
 };
 use std::sync::Arc;
 
@@ -138,7 +138,8 @@ impl Engine {
         if is_small == Some(true)
             && request.name.is_some()
             && (self.snapshot.load().lists.has_inspector()
-                || watch.as_mut().is_some_and(|watch| watch.is_inspected(&request)))
+                || watch.as_mut().is_some_and(|watch| watch.is_inspected(&request))
+                || request.is_famous_by_proxy(seen))
         {
             is_small = Some(false);
             verdict.take_back_size();
@@ -184,7 +185,9 @@ impl Engine {
         if excuse.is_some() && (is_certificate_bad || verdict.reasons.contains(&Reason::HomeMadeOutside)) {
             return;
         }
-        evidence::judge_name(verdict, seen, request);
+        if history.is_none_or(|(_, past)| past.clients < MANY_CLIENTS) {
+            evidence::judge_name(verdict, seen, request);
+        }
         if let Some((server, past)) = history {
             evidence::judge_history(verdict, request, &server, &past);
         }

@@ -91,6 +91,13 @@ impl Request {
         self.setting.is_outside.is_some_and(|is_outside| is_outside || is_proxied())
     }
 
+    /// Whether a proxy looked up a well-known name itself, so that the client cannot have borrowed it.
+    pub fn is_famous_by_proxy(&self, seen: &Observation<'_>) -> bool {
+        let is_public = |name: &str| Host::new(name.as_bytes()).is_public();
+        self.name.is_some_and(|name| name.is_well_known)
+            && matches!(&seen.handshake.route, Route::Tunnel(Some(Target { host: TargetHost::Name(name), .. })) if is_public(name))
+    }
+
     /// The host that [`Self::name`] describes.
     pub fn host<'a>(&self, seen: &Observation<'a>) -> Option<Host<'a>> {
         let key = |host: &Host<'_>| Some(hash_text(Names::EMBEDDED.domain(host)?.name.as_bytes()));
