@@ -1,7 +1,7 @@
 //! Which TLS library wrote a hello. It is told by structure, which outlasts the releases that
 //! change a fingerprint's hash.
 
-use crate::{ClientHello, verdict::named};
+use crate::{ClientHello, named::named};
 use ClientStack::*;
 
 const STATUS: u16 = 5;

@@ -1,6 +1,6 @@
 //! What the sizes of a server's encrypted handshake tell of its certificate.
 
-use crate::verdict::named;
+use crate::named::named;
 use serde::{Deserialize, Serialize};
 
 /// A whole flight of a full TLS 1.3 or QUIC handshake, which the client has answered.

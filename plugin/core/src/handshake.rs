@@ -1,9 +1,23 @@
 //! What a front end saw of one connection's handshake.
 
-use crate::{Flight, Hidden, Target};
+use crate::{Flight, Target, named::named};
 use arrayvec::ArrayVec;
 use std::ops::Range;
 use tls_parser::{TlsCipherAu as Au, TlsCipherKx as Kx, TlsCipherSuite};
+
+named! {
+    /// Why the server's certificate was not read.
+    Hidden {
+        Tls13 = "tls13",
+        Quic = "quic",
+        Resumed = "resumed",
+        Incomplete = "incomplete",
+        Intercepted = "intercepted",
+        Malformed = "malformed",
+        Limit = "limit",
+        NoCertificate = "no_certificate",
+    }
+}
 
 /// What carries the handshake.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,11 +3,12 @@
 use crate::{
     Handshake, Observation, Reason,
     evidence::{Setting, findings},
-    features::{Connection, MISSING, Row, Selection, Subject},
-    host,
+    features::{self, Connection, Input, MISSING, Row, Selection, Subject},
     lexicon::Lexicon,
-    model::{Explanation, Votes},
-    x509::{self, Certificate, Field},
+    logged::Logged,
+    scope::Scope,
+    votes::{Explanation, Votes},
+    x509::Certificate,
 };
 use sha1::{Digest, Sha1};
 use std::sync::{
@@ -15,17 +16,12 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-/// Separates the names in `Leaf::names`. No host name holds it.
-const SEPARATOR: u8 = 0;
-
 /// A server's certificate, as features.
 #[expect(missing_docs, reason = "the names say it")]
 pub struct Leaf {
     pub sha1: [u8; 20],
     /// `None` once [`crate::Model::lighten`] has found that nothing will read it.
     pub(crate) row: Option<Box<Row>>,
-    pub not_before: Option<i64>,
-    pub not_after: Option<i64>,
     pub(crate) phishing_vote: u16,
     pub(crate) is_self_issued: bool,
     /// It has the form of a public CA's, so the forests for C2 are not asked.
@@ -42,9 +38,7 @@ pub struct Leaf {
     first_explanation: OnceLock<Box<((u64, Votes), Explanation)>>,
     /// The last votes of two forests, each below the context that led to it.
     last_votes: [AtomicU64; 2],
-    /// The encoded issuer, then the host names.
-    names: Box<[u8]>,
-    issuer_length: usize,
+    pub scope: Scope,
 }
 
 impl Leaf {
@@ -57,21 +51,9 @@ impl Leaf {
         let mut row = Box::new([MISSING; _]);
         selection.extract_certificate(certificate, &mut row);
 
-        let common_name = certificate.subject.get(Field::CommonName).map(str::as_bytes);
-        let sans = &certificate.extensions.dns_names;
-        let hosts = || sans.iter().copied().chain(common_name.filter(|name| sans.first() != Some(name)));
-        let issuer = certificate.issuer.raw;
-        let mut names = Vec::with_capacity(issuer.len() + hosts().map(|name| name.len() + 1).sum::<usize>());
-        names.extend_from_slice(issuer);
-        for name in hosts().filter(|name| memchr::memchr(SEPARATOR, name).is_none()) {
-            names.extend_from_slice(name);
-            names.push(SEPARATOR);
-        }
         Self {
             sha1: Sha1::digest(der).into(),
             row: Some(row),
-            not_before: certificate.not_before,
-            not_after: certificate.not_after,
             phishing_vote: 0,
             is_self_issued: certificate.self_issued,
             is_plainly_public: false,
@@ -82,8 +64,7 @@ impl Leaf {
             first_findings: OnceLock::new(),
             first_explanation: OnceLock::new(),
             last_votes: [u64::MAX; 2].map(AtomicU64::new),
-            names: names.into(),
-            issuer_length: issuer.len(),
+            scope: Scope::of(certificate),
         }
     }
 
@@ -155,29 +136,32 @@ impl Leaf {
         explanation
     }
 
-    /// Whether a SAN or the common name stands for the host.
-    pub fn covers(&self, host: &[u8]) -> bool {
-        self.names().any(|name| host::covers(name, host))
-    }
-
-    /// The SANs, then the common name.
-    pub(crate) fn hosts(&self) -> impl Iterator<Item = host::Host<'_>> {
-        self.names().map(host::Host::new)
-    }
-
-    fn names(&self) -> impl Iterator<Item = &[u8]> {
-        let (names, mut start) = (&self.names[self.issuer_length..], 0);
-        memchr::memchr_iter(SEPARATOR, names)
-            .map(move |end| &names[std::mem::replace(&mut start, end + 1)..end])
-    }
-
-    /// Whether a certificate's subject is this leaf's issuer. The signature is not checked.
-    pub fn names_as_issuer(&self, parent: &[u8]) -> bool {
-        x509::raw_subject(parent) == Some(&self.names[..self.issuer_length])
-    }
-
     /// Bytes held, on the heap too.
     pub fn memory(&self) -> usize {
-        size_of::<Self>() + self.row.as_deref().map_or(0, size_of_val) + self.names.len()
+        size_of::<Self>() + self.row.as_deref().map_or(0, size_of_val) + self.scope.memory()
+    }
+}
+
+impl std::ops::Deref for Leaf {
+    type Target = Scope;
+
+    fn deref(&self) -> &Scope {
+        &self.scope
+    }
+}
+
+impl Logged {
+    /// Extracts the features, and marks those that the log cannot tell as missing.
+    pub fn leaf(&self, extract: impl FnOnce(&Certificate<'_>) -> Leaf) -> Leaf {
+        let mut leaf = extract(&self.certificate());
+        for (value, feature) in leaf.row.iter_mut().flat_map(|row| &mut **row).zip(features::all()) {
+            let is_known = match feature.input {
+                Input::Serial => self.serial.is_some(),
+                Input::WholeNames => self.has_whole_names,
+                input => input.is_logged(),
+            };
+            *value = if is_known { *value } else { MISSING };
+        }
+        leaf
     }
 }

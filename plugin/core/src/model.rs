@@ -1,10 +1,10 @@
 //! Features to a score, its reasons and a family.
 
 use crate::{
-    Handshake, Leaf, Observation, Reason, Verdict,
-    evidence::{Issuance, Setting, judge_certificate, maker},
+    Leaf, Reason, Verdict,
+    evidence::maker,
     features::{self, Connection, MISSING, Row, Selection, Subject},
-    forest::{CERTAIN, Forest},
+    forest::Forest,
     lexicon::Lexicon,
     verdict::{Label, MALICIOUS_FROM, MAX_REASONS, SUSPICIOUS_FROM},
     x509::{Certificate, Extension},
@@ -13,7 +13,7 @@ use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 use std::{cell::LazyCell, sync::LazyLock};
 
-pub use crate::model_file::StoredModel;
+pub use crate::{model_file::StoredModel, votes::Votes};
 
 /// The share of the family forest's trees that must agree before a family is named.
 const CLEAR_FAMILY: u16 = 7_500;
@@ -21,9 +21,6 @@ const CLEAR_FAMILY: u16 = 7_500;
 pub const IMPROVISED_FROM: u16 = 6_500;
 /// A reason is given when it weighs at least this part of the strongest one.
 const MINOR_REASON: i32 = 8;
-
-/// The reasons, and the family.
-pub(crate) type Explanation = (ArrayVec<Reason, MAX_REASONS>, Option<Label>);
 
 /// One of something for each of a model's forests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -54,49 +51,6 @@ impl<T> Forests<T> {
             family: convert(&self.family)?,
         })
     }
-}
-
-/// Votes of the three scoring forests, from 0 to [`CERTAIN`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "the names say it")]
-pub struct Votes {
-    pub suspect: u16,
-    pub distinctive: u16,
-    pub phishing: u16,
-}
-
-impl Votes {
-    /// Maps votes to a score. `thresholds` holds the votes that give 50, 90 and 50.
-    pub fn score(self, thresholds: Self) -> u8 {
-        self.c2_score(thresholds).max(self.phishing_score(thresholds))
-    }
-
-    fn c2_score(self, thresholds: Self) -> u8 {
-        if self.suspect < thresholds.suspect {
-            scale(self.suspect, (0, thresholds.suspect), (0, SUSPICIOUS_FROM))
-        } else if self.distinctive < thresholds.distinctive {
-            scale(self.suspect, (thresholds.suspect, CERTAIN + 1), (SUSPICIOUS_FROM, 71))
-                + scale(self.distinctive, (0, thresholds.distinctive), (0, 20))
-        } else {
-            scale(self.distinctive, (thresholds.distinctive, CERTAIN + 1), (MALICIOUS_FROM, 101))
-        }
-    }
-
-    /// A name alone is never enough to page someone.
-    fn phishing_score(self, thresholds: Self) -> u8 {
-        if self.phishing < thresholds.phishing {
-            // Squared, because ordinary names get middling votes.
-            let squared = u32::from(self.phishing).pow(2) / u32::from(thresholds.phishing);
-            scale(squared as u16, (0, thresholds.phishing), (0, SUSPICIOUS_FROM))
-        } else {
-            scale(self.phishing, (thresholds.phishing, CERTAIN + 1), (SUSPICIOUS_FROM, 80))
-        }
-    }
-}
-
-/// Maps one half-open range onto another.
-fn scale(vote: u16, from: (u16, u16), to: (u8, u8)) -> u8 {
-    to.0 + (u32::from(vote - from.0) * u32::from(to.1 - to.0) / u32::from(from.1 - from.0)) as u8
 }
 
 /// Forests and word tables, ready to judge.
@@ -152,12 +106,6 @@ impl Model {
     /// Frees the features of a plainly public leaf, unless its name will have to be explained.
     pub fn lighten(&self, leaf: &mut Leaf) {
         leaf.row.take_if(|_| leaf.is_plainly_public && leaf.phishing_vote < self.thresholds.phishing);
-    }
-
-    /// Judges a leaf from [`Self::examine`] where neither its server nor its signatures are known.
-    pub fn judge(&self, leaf: &Leaf, handshake: &Handshake, time: Option<i64>) -> Verdict {
-        let seen = Observation { time, ..Observation::of(handshake) };
-        judge_certificate(self, leaf, &seen, Setting::default(), |_| Issuance::Unproven)
     }
 
     /// What the forests say of a leaf from [`Self::examine`] in one connection.

@@ -1,6 +1,6 @@
 //! The stable codes that explain a score.
 
-use crate::verdict::named;
+use crate::named::named;
 
 macro_rules! reasons {
     ($($variant:ident = $code:literal, $words:literal;)*) => {

@@ -1,6 +1,6 @@
 //! The verdict, and the one declaration of its fields that every output derives from.
 
-use crate::{ClientStack, FlightKey, Reason};
+use crate::{ClientStack, FlightKey, Hidden, Reason, named::named};
 use arrayvec::{ArrayString, ArrayVec};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use std::sync::Arc;
@@ -14,33 +14,6 @@ pub const MAX_REASONS: usize = 5;
 
 /// A family's name or a model's identifier.
 pub type Label = ArrayString<48>;
-
-/// Declares an enum whose values have stable names.
-macro_rules! named {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident = $code:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $name { $(#[doc = concat!("`", $code, "`")] $variant,)* }
-
-        impl $name {
-            /// Every value.
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-            /// Their names, in the same order.
-            pub const CODES: &[&str] = &[$($code,)*];
-
-            /// The stable name.
-            pub fn code(self) -> &'static str {
-                Self::CODES[self as usize]
-            }
-
-            /// Letter case is ignored.
-            pub fn from_code(code: &str) -> Option<Self> {
-                Self::ALL.iter().copied().find(|value| value.code().eq_ignore_ascii_case(code))
-            }
-        }
-    };
-}
-pub(crate) use named;
 
 named! {
     /// The score in a word.
@@ -62,20 +35,6 @@ named! {
         Handshake = "handshake",
         Name = "name",
         History = "history",
-    }
-}
-
-named! {
-    /// Why the server's certificate was not read.
-    Hidden {
-        Tls13 = "tls13",
-        Quic = "quic",
-        Resumed = "resumed",
-        Incomplete = "incomplete",
-        Intercepted = "intercepted",
-        Malformed = "malformed",
-        Limit = "limit",
-        NoCertificate = "no_certificate",
     }
 }
 

@@ -11,6 +11,7 @@ pub mod files;
 mod history;
 mod judge;
 mod keeper;
+mod keys;
 pub mod lists;
 mod memory;
 mod settings;

@@ -2,7 +2,7 @@
 
 use crate::{
     Counter, Counters, Settings,
-    cache::Keys,
+    keys::Keys,
     signature::{Link, PublicKey, QuickCheck, path_to_root},
 };
 use ahash::{AHashMap, AHashSet};

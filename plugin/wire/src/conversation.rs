@@ -1,10 +1,30 @@
 //! Handshake messages to a [`Handshake`], whichever transport carried them.
 
 use crate::{
-    Cursor, Side, hello,
+    Cursor, hello,
     messages::{self, MAX_MESSAGE, Message},
 };
 use leafscore_core::{Chain, ClientHello, Handshake, Hidden, Transport};
+
+/// One end of a connection. The reader learns from the bytes which of the two is the client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// Either end, as the caller chooses.
+    A,
+    /// The other.
+    B,
+}
+
+impl Side {
+    /// In the order of their numbers.
+    pub const BOTH: [Self; 2] = [Self::A, Self::B];
+
+    /// The end that this one talks to.
+    #[inline]
+    pub fn other(self) -> Self {
+        Self::BOTH[1 - self as usize]
+    }
+}
 
 /// All that a reader found.
 pub struct Outcome {

@@ -12,7 +12,7 @@ mod reader;
 mod reorder;
 mod tls;
 
-pub use conversation::{Outcome, Sealed, parse_chain};
+pub use conversation::{Outcome, Sealed, Side, parse_chain};
 pub use cursor::Cursor;
-pub use reader::{Progress, Reader, Side};
+pub use reader::{Progress, Reader};
 pub use reorder::Reorder;

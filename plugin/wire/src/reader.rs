@@ -1,27 +1,7 @@
 //! One reader for a connection of any transport.
 
-use crate::{Outcome, conversation::Conversation, dtls, quic, tls};
+use crate::{Outcome, Side, conversation::Conversation, dtls, quic, tls};
 use leafscore_core::Transport;
-
-/// One end of a connection. The reader learns from the bytes which of the two is the client.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    /// Either end, as the caller chooses.
-    A,
-    /// The other.
-    B,
-}
-
-impl Side {
-    /// In the order of their numbers.
-    pub const BOTH: [Self; 2] = [Self::A, Self::B];
-
-    /// The end that this one talks to.
-    #[inline]
-    pub fn other(self) -> Self {
-        Self::BOTH[1 - self as usize]
-    }
-}
 
 /// Whether a reader wants more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

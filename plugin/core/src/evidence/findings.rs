@@ -4,36 +4,13 @@ use crate::{
     DAY, Reason,
     features::{Subject, is_country, junk},
     lexicon::{self, Phrase},
+    text::{quote, thousands},
     x509::{Certificate, Digest, Extension, Field, KeyKind, Name, der},
 };
 
-/// Characters of a value that are quoted.
-const MAX_QUOTED: usize = 64;
 const MAX_LISTED: usize = 8;
 /// No public CA and few administrators give more.
 const LONG_LIFETIME: i64 = 20 * 366 * DAY;
-
-/// Text from the wire, cut short and with nothing in it that a terminal would act on.
-pub fn quote(text: &str) -> String {
-    let mut quoted = String::with_capacity(MAX_QUOTED + 5);
-    quoted.push('"');
-    for letter in text.chars().take(MAX_QUOTED) {
-        if matches!(letter, ' '..='~') && !matches!(letter, '"' | '\\') {
-            quoted.push(letter)
-        } else {
-            quoted.extend(letter.escape_debug())
-        }
-    }
-    quoted + if text.chars().nth(MAX_QUOTED).is_some() { "...\"" } else { "\"" }
-}
-
-pub(super) fn thousands(number: i64) -> String {
-    if number < 1000 {
-        number.to_string()
-    } else {
-        format!("{},{:03}", thousands(number / 1000), number % 1000)
-    }
-}
 
 /// What stands out in a certificate, then the values behind the other `reasons`.
 pub(crate) fn of_certificate(subject: &Subject<'_>, reasons: &[Reason]) -> Vec<String> {
@@ -182,16 +159,4 @@ fn key(certificate: &Certificate<'_>) -> Option<String> {
         Digest::Sha512 => ", signed with SHA-512",
     };
     Some(format!("{kind} key of {} bits{digest}", certificate.key.bits?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn quoted_text_is_inert_and_short() {
-        assert_eq!(quote("Let's\n\u{1b}[2J\u{202e}\"é"), r#""Let's\n\u{1b}[2J\u{202e}\"é""#);
-        assert_eq!(quote(&"a".repeat(999)).len(), MAX_QUOTED + 5);
-        assert_eq!([999, 7981, 1_000_005].map(thousands), ["999", "7,981", "1,000,005"]);
-    }
 }

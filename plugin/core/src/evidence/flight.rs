@@ -1,7 +1,7 @@
 //! A hidden certificate, judged by its size. Size shows that it is home-made, not that it is malicious.
 
-use super::{Request, findings::thousands};
-use crate::{CertificateSize, Flight, FlightKey, Handshake, Transport};
+use super::Request;
+use crate::{CertificateSize, Flight, FlightKey, Handshake, Transport, text::thousands};
 
 /// Whether the flight is too short for a public CA's certificate, let alone its chain. `None`
 /// when its size is unknown.

@@ -8,15 +8,15 @@ pub(crate) mod maker;
 mod request;
 mod setting;
 
+pub use crate::text::quote;
 pub use behaviour::{KnownBy, MANY_CLIENTS, Past, Server, judge_history, judge_name, key_of_address};
-pub use findings::quote;
 pub use flight::is_small;
 pub use issuance::{Issuance, Stakes};
 pub use request::{Name, Request};
 pub use setting::Setting;
 
 use crate::{
-    Basis, CertificateSize, Hidden, Leaf, Model, Observation, Reason, ServerHello, Verdict,
+    Basis, CertificateSize, Handshake, Hidden, Leaf, Model, Observation, Reason, ServerHello, Verdict,
     features::Connection,
     host::Host,
     verdict::{Label, MALICIOUS_FROM, SUSPICIOUS_FROM},
@@ -84,6 +84,14 @@ pub fn judge_certificate(
         verdict.findings = describe(model, leaf, seen, setting, &verdict);
     }
     verdict
+}
+
+impl Model {
+    /// Judges a leaf from [`Self::examine`] where neither its server nor its signatures are known.
+    pub fn judge(&self, leaf: &Leaf, handshake: &Handshake, time: Option<i64>) -> Verdict {
+        let seen = Observation { time, ..Observation::of(handshake) };
+        judge_certificate(self, leaf, &seen, Setting::default(), |_| Issuance::Unproven)
+    }
 }
 
 /// Judges a connection that shows no certificate. Sizes never page, and never say benign.

@@ -60,7 +60,7 @@ impl Setting {
         match (self.is_named, foreign_name) {
             (Some(false), _) => finding += ", asked for without a name",
             (_, Some(name)) => {
-                let name = super::findings::quote(Host::new(name).as_str());
+                let name = crate::text::quote(Host::new(name).as_str());
                 finding += &format!(", asked for as {name}, which the certificate lacks");
             }
             _ => {}

@@ -1,6 +1,6 @@
 //! How a certificate relates to its connection, and what is visible of a connection without one.
 
-use super::{Connection, features, imda::hello};
+use super::{Connection, declaration::features, imda::hello};
 use crate::{DAY, ServerHello, Transport, host::Host};
 
 features! { CONNECTION: Connection, Leafscore, |c|

@@ -1,7 +1,7 @@
 //! The features of Fidelis's talk on classifying certificates. Those that it shares with the IMDA
 //! report, such as the SAN count and the subject's presence flags, are declared there.
 
-use super::{Subject, category, countries::is_country, features};
+use super::{Subject, countries::is_country, declaration::category, declaration::features};
 use crate::{
     DAY,
     x509::{Extension, Extension::*, Field, Purpose},

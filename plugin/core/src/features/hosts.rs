@@ -1,6 +1,6 @@
 //! The public host names of a certificate, which are all that tells phishing under a public CA.
 
-use super::features;
+use super::declaration::features;
 use crate::host::{Host, Suffix};
 
 features! { CERTIFICATE: Certificate, Leafscore, |c|

@@ -1,6 +1,6 @@
 //! The features of the IMDA report, "Machine Learning for Cybersecurity Use Cases".
 
-use super::{Connection, Subject, category, features};
+use super::{Connection, Subject, declaration::category, declaration::features};
 use crate::{
     ClientHello, DAY,
     x509::{Extension, Field, Field::*},

@@ -1,6 +1,6 @@
 //! How the issuer's name is made, which tells an organisation's CA from an improvised one.
 
-use super::{Subject, features, junk};
+use super::{Subject, declaration::features, junk};
 use crate::{
     host::Host,
     lexicon::{self, Phrase},

@@ -1,6 +1,6 @@
 //! What people type into keytool or OpenSSL when no one is meant to read it.
 
-use super::features;
+use super::declaration::features;
 use crate::{
     lexicon::Phrase,
     x509::{Field, Name},

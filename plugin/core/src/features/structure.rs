@@ -1,6 +1,6 @@
 //! How a certificate is put together. These survive a change of a tool's fixed words.
 
-use super::{Subject, features};
+use super::{Subject, declaration::features};
 use crate::{
     DAY,
     x509::{Extension, Field, Field::*, der},

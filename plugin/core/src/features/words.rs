@@ -1,6 +1,6 @@
 //! What the names say: their form, their relations, and what the lexicon makes of them.
 
-use super::{Subject, features};
+use super::{Subject, declaration::features};
 use crate::{
     lexicon::{self, Phrase, ToolWord},
     x509::{Field, Field::*},

@@ -4,11 +4,7 @@ mod names;
 
 pub use names::{Spelling, escape, is_attribute};
 
-use crate::{
-    Leaf,
-    features::{self, Input, MISSING},
-    x509::{Certificate, Field, Name},
-};
+use crate::x509::{Certificate, Field, Name};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
@@ -97,19 +93,5 @@ impl Logged {
             not_after,
             ..Certificate::default()
         }
-    }
-
-    /// Extracts the features, and marks those that the log cannot tell as missing.
-    pub fn leaf(&self, extract: impl FnOnce(&Certificate<'_>) -> Leaf) -> Leaf {
-        let mut leaf = extract(&self.certificate());
-        for (value, feature) in leaf.row.iter_mut().flat_map(|row| &mut **row).zip(features::all()) {
-            let is_known = match feature.input {
-                Input::Serial => self.serial.is_some(),
-                Input::WholeNames => self.has_whole_names,
-                input => input.is_logged(),
-            };
-            *value = if is_known { *value } else { MISSING };
-        }
-        leaf
     }
 }

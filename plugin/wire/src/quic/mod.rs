@@ -58,7 +58,8 @@ impl Datagrams {
                 _ => {}
             }
         }
-        self.is_cut |= conversation.is_server(side) && packet::is_handshake(rest);
+        self.is_cut |= conversation.is_server(side)
+            && packet::is_handshake(rest, |version| protection::salt(version).is_some());
         // A client's first short header follows the server's whole flight. Zeros are padding.
         let is_answer = conversation.client == Some(side)
             && matches!(rest, [0..0x80, ..])

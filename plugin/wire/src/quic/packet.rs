@@ -42,9 +42,9 @@ pub fn packets(datagram: &[u8]) -> impl Iterator<Item = Packet<'_>> {
 }
 
 /// Whether the bytes begin as a Handshake packet does.
-pub fn is_handshake(bytes: &[u8]) -> bool {
+pub fn is_handshake(bytes: &[u8], is_known: fn(u32) -> bool) -> bool {
     kind_and_version(&mut Cursor(bytes))
-        .is_some_and(|(kind, version)| kind == Kind::Handshake && super::protection::salt(version).is_some())
+        .is_some_and(|(kind, version)| kind == Kind::Handshake && is_known(version))
 }
 
 fn kind_and_version(input: &mut Cursor<'_>) -> Option<(Kind, u32)> {

@@ -1,17 +1,19 @@
 //! `leafscore doctor`: pushes the sample capture through each installed sensor, with the sensor's
 //! own configuration, and reads what comes out.
 
+mod findings;
 mod suricata;
 mod zeek;
 
-use crate::{engine_options::EngineOptions, output::printable};
+use crate::engine_options::EngineOptions;
 use anyhow::Result;
+use findings::Findings;
 use leafscore_engine::Engine;
 use std::{
     env, fs,
     io::{self, Write},
-    path::{Path, PathBuf},
-    process::{Command, ExitCode},
+    path::PathBuf,
+    process::ExitCode,
 };
 
 const SAMPLE: &[u8] = include_bytes!("../../../../examples/sample.pcap");
@@ -36,24 +38,6 @@ pub struct Options {
 
     #[command(flatten)]
     engine: EngineOptions,
-}
-
-#[derive(Default)]
-struct Findings {
-    lines: Vec<String>,
-    problems: usize,
-}
-
-impl Findings {
-    fn good(&mut self, what: &str) {
-        self.lines.push(format!("ok       {}", printable(what)));
-    }
-
-    fn bad(&mut self, what: &str, fix: &str) {
-        self.problems += 1;
-        self.lines.push(format!("PROBLEM  {}", printable(what)));
-        self.lines.extend(fix.lines().map(|line| format!("         {}", printable(line))));
-    }
 }
 
 pub fn run(options: Options) -> Result<ExitCode> {
@@ -88,33 +72,4 @@ fn find(program: &str, also_in: &[&str]) -> Option<PathBuf> {
         .chain(also_in.iter().map(PathBuf::from))
         .map(|folder| folder.join(program))
         .find(|path| path.is_file())
-}
-
-/// Where a file of ours is: in a package, or else in the checkout that this command was built in.
-fn installed(in_package: &str, in_checkout: &str) -> String {
-    let command = env::current_exe().unwrap_or_default();
-    let folder = command.parent().unwrap_or(Path::new(""));
-    let found = [folder.join("..").join(in_package), folder.join(in_checkout)]
-        .into_iter()
-        .find_map(|path| path.canonicalize().ok());
-    found.map_or(format!("/usr/{in_package}"), |path| path.display().to_string())
-}
-
-/// Whether it succeeded, and all that it printed.
-fn attempt(command: &mut Command) -> (bool, String) {
-    match command.output() {
-        Ok(output) => (
-            output.status.success(),
-            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into(),
-        ),
-        Err(error) => (false, format!("error: {}: {error}", command.get_program().display())),
-    }
-}
-
-fn last_errors(printed: &str) -> String {
-    let errors: Vec<&str> = printed
-        .lines()
-        .filter(|line| line.to_ascii_lowercase().contains("error") || line.starts_with("E:"))
-        .collect();
-    errors[errors.len().saturating_sub(3)..].join("\n")
 }

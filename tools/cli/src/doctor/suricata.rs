@@ -1,4 +1,4 @@
-use super::{Findings, attempt, installed, last_errors};
+use super::findings::{Findings, attempt, installed, last_errors};
 use std::{fs, path::Path, process::Command};
 
 /// Each key replaces the site's own. The run must write to none of the sensor's logs, datasets or

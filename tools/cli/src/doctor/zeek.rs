@@ -1,4 +1,4 @@
-use super::{Findings, attempt, installed, last_errors};
+use super::findings::{Findings, attempt, installed, last_errors};
 use std::{fs, path::Path, process::Command};
 
 /// The sample must reach neither the sensor's own logs, nor anyone's mail, nor its saved state.
