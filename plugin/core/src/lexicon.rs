@@ -169,18 +169,28 @@ impl Lexicon {
 
     /// Higher is more like phishing.
     pub fn host_score(&self, host: &Host<'_>) -> i64 {
-        linear_score(|place| self.tables.host_weights[place], |visit| host_grams(host, visit)) as i64
+        let mut sum = Sum::default();
+        host_grams(host, |gram| sum.add(self.tables.host_weights[usize::from(gram)]));
+        sum.score() as i64
     }
 }
 
-/// The weights of the places that `grams` visits, summed so that a long name gains nothing.
-pub(crate) fn linear_score(weight: impl Fn(usize) -> i8, grams: impl FnOnce(&mut dyn FnMut(u16))) -> f64 {
-    let (mut sum, mut count) = (0i32, 0u32);
-    grams(&mut |gram| {
-        sum += i32::from(weight(gram.into()));
-        count += 1;
-    });
-    f64::from(sum) / f64::from(count.max(1)).sqrt()
+/// The weights of a name's grams, summed so that a long name gains nothing.
+#[derive(Default)]
+pub(crate) struct Sum {
+    total: i32,
+    count: u32,
+}
+
+impl Sum {
+    pub fn add(&mut self, weight: i8) {
+        self.total += i32::from(weight);
+        self.count += 1;
+    }
+
+    pub fn score(&self) -> f64 {
+        f64::from(self.total) / f64::from(self.count.max(1)).sqrt()
+    }
 }
 
 /// Runs of four or more ASCII letters. Shorter ones are mostly abbreviations.

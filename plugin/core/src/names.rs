@@ -3,7 +3,7 @@
 
 use crate::{
     host::Host,
-    lexicon::{HOST_WEIGHTS, hash_text, linear_score},
+    lexicon::{HOST_WEIGHTS, Sum, hash_text},
 };
 
 /// A mark in the filter: the domain is on a list of popular ones.
@@ -137,7 +137,9 @@ impl<'a> Names<'a> {
 
     /// Higher is more like malware's.
     pub fn score(&self, domain: &Domain<'_>) -> i64 {
-        (linear_score(|place| self.weights[place] as i8, |visit| domain.grams(visit)) * 16.0) as i64
+        let mut sum = Sum::default();
+        domain.grams(|gram| sum.add(self.weights[usize::from(gram)] as i8));
+        (sum.score() * 16.0) as i64
     }
 
     /// A well-known domain is unlike malware's, whatever it looks like.
@@ -163,7 +165,7 @@ impl<'a> Domain<'a> {
 
     /// Visits its places in the weights. Subdomains are left out: lists of ordinary domains have
     /// none, so a model would learn that difference alone.
-    pub fn grams(&self, visit: &mut dyn FnMut(u16)) {
+    pub fn grams(&self, mut visit: impl FnMut(u16)) {
         let (owner, suffix) = self.parts();
         let mut visit = |value: u64| visit((value.wrapping_mul(GOLDEN) >> 48) as u16);
         let mut window = u64::from(b'^');

@@ -112,7 +112,7 @@ impl NameLists {
         let grams_of = |name: &str| {
             let (host, mut grams) = (Host::new(name.as_bytes()), Vec::new());
             let domain = Names::new(&filter).domain(&host)?;
-            domain.grams(&mut |gram| grams.push(gram));
+            domain.grams(|gram| grams.push(gram));
             Some((grams, domain.is_well_known))
         };
         let mut families = BTreeMap::<&str, BTreeSet<Vec<u16>>>::new();
