@@ -1,6 +1,6 @@
 //! Writes the fuzzers' first inputs, in a folder for each target.
 
-use leafscore_core::{forest::StoredNode, lexicon::Tables, model::StoredModel, x509::Certificate};
+use leafscore_core::{StoredModel, forest::StoredNode, lexicon::Tables, x509::Certificate};
 use leafscore_engine::{EMBEDDED_MODEL, anomaly::Space};
 use leafscore_tests::{
     Turns,

@@ -2,10 +2,9 @@
 
 use crate::{ENGINE, column, presenting, replay};
 use leafscore_core::{
-    Level, Observation, Reason, Verdict,
+    Level, Observation, Reason, StoredModel, Verdict,
     forest::StoredNode,
     lexicon::{Phrase, ToolWord},
-    model::StoredModel,
     x509::{Certificate, Field},
 };
 use leafscore_engine::{Counter, EMBEDDED_MODEL, Engine, Settings};

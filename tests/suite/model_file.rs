@@ -2,9 +2,8 @@
 
 use crate::{presenting, score};
 use leafscore_core::{
-    MAX_MODEL_BYTES, Model, ModelError, Observation,
+    MAX_MODEL_BYTES, Model, ModelError, Observation, StoredModel,
     forest::{Forest, StoredNode},
-    model::StoredModel,
     stored::FormatError,
     x509::Certificate,
 };

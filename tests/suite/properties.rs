@@ -1,7 +1,7 @@
 //! Seeded property tests of the parsers.
 
 use crate::{read, score};
-use leafscore_core::{ClientHello, FlightKey, Transport, model::StoredModel};
+use leafscore_core::{ClientHello, FlightKey, StoredModel, Transport};
 use leafscore_engine::{EMBEDDED_MODEL, Engine, Settings};
 use leafscore_input::capture::{CaptureFile, Item, Tracker};
 use leafscore_tests::{

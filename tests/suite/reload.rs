@@ -1,7 +1,7 @@
 //! New models and lists while the engine runs.
 
 use crate::{lists::sslbl, presenting};
-use leafscore_core::{Basis, Handshake, Hidden, Level, Observation, model::StoredModel};
+use leafscore_core::{Basis, Handshake, Hidden, Level, Observation, StoredModel};
 use leafscore_engine::{Counter, EMBEDDED_MODEL, Engine, Keeper, Settings};
 use leafscore_tests::{
     certificates::{benign, malicious},

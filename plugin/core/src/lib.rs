@@ -38,7 +38,7 @@ pub use flight::{CertificateSize, Flight, FlightKey};
 pub use handshake::{Chain, ClientHello, Handshake, Hidden, Route, ServerHello, Transport};
 pub use leaf::Leaf;
 pub use model::Model;
-pub use model_file::{MAX_MODEL_BYTES, ModelError};
+pub use model_file::{MAX_MODEL_BYTES, ModelError, StoredModel};
 pub use observation::Observation;
 pub use reason::Reason;
 pub use rhythm::Rhythm;

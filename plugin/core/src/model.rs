@@ -13,7 +13,7 @@ use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 use std::{cell::LazyCell, sync::LazyLock};
 
-pub use crate::{model_file::StoredModel, votes::Votes};
+pub use crate::votes::Votes;
 
 /// The share of the family forest's trees that must agree before a family is named.
 const CLEAR_FAMILY: u16 = 7_500;

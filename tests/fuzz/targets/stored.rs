@@ -1,7 +1,7 @@
 //! Models and saved state, below their checksums and without their large tables.
 #![no_main]
 
-use leafscore_core::{Handshake, Model, model::StoredModel, x509::Certificate};
+use leafscore_core::{Handshake, Model, StoredModel, x509::Certificate};
 use leafscore_engine::{EMBEDDED_MODEL, anomaly::Space};
 use std::sync::LazyLock;
 

@@ -2,9 +2,7 @@
 
 use crate::{engine_options::EngineOptions, output, source, training};
 use anyhow::{Context, Result, bail, ensure};
-use leafscore_core::{
-    Basis, Level, Reason, Verdict, evidence::quote, host::Host, model::StoredModel, names::Names,
-};
+use leafscore_core::{Basis, Level, Reason, StoredModel, Verdict, evidence::quote, host::Host, names::Names};
 use leafscore_engine::{EMBEDDED_MODEL, files};
 use leafscore_input::{Evidence, Seen, labels};
 use leafscore_lab::{

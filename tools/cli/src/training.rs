@@ -6,7 +6,7 @@ use clap::builder::PossibleValuesParser;
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use leafscore_cases::report;
-use leafscore_core::{Model, model::StoredModel};
+use leafscore_core::{Model, StoredModel};
 use leafscore_engine::{EMBEDDED_MODEL, FIELDS_MODEL, files};
 use leafscore_lab::{
     FeatureSets, Trainer,

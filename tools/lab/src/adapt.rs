@@ -16,11 +16,11 @@ use crate::{
 use anyhow::Result;
 use itertools::Itertools;
 use leafscore_core::{
-    Model,
+    Model, StoredModel,
     features::{self, Input, Row},
     forest::{Forest, StoredNode},
     lexicon::Phrase,
-    model::{IMPROVISED_FROM, StoredModel},
+    model::IMPROVISED_FROM,
 };
 use rayon::prelude::*;
 use std::collections::BTreeSet;

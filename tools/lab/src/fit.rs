@@ -12,11 +12,11 @@ use crate::{
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use leafscore_core::{
-    MAX_MODEL_BYTES, Model, ModelError,
+    MAX_MODEL_BYTES, Model, ModelError, StoredModel,
     evidence::Setting,
     features::{self, Connection, Input},
     forest::CERTAIN,
-    model::{Forests, StoredModel, Votes},
+    model::{Forests, Votes},
 };
 use rand::RngExt;
 use rayon::prelude::*;
