@@ -37,6 +37,7 @@ fn check_with_ring(key: &[u8], signed: &[u8], certificate: &Certificate<'_>) -> 
     let bits = der::inside(key).nth(1)?.content.get(1..)?;
     let made_with = &certificate.signature_algorithm;
     let algorithm: &dyn VerificationAlgorithm = match (made_with.kind, made_with.digest, bits.len()) {
+        (KeyKind::Rsa, Digest::Sha1, 270..=1038) => &signature::RSA_PKCS1_2048_8192_SHA1_FOR_LEGACY_USE_ONLY,
         (KeyKind::Rsa, Digest::Sha256, 270..=1038) => &signature::RSA_PKCS1_2048_8192_SHA256,
         (KeyKind::Rsa, Digest::Sha384, 270..=1038) => &signature::RSA_PKCS1_2048_8192_SHA384,
         (KeyKind::Ecdsa, Digest::Sha256, 65) => &signature::ECDSA_P256_SHA256_ASN1,
