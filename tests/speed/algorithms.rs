@@ -49,7 +49,7 @@ fn judge(engine: &Engine, handshake: &Handshake) -> leafscore_core::Verdict {
 
 /// From a connection's bytes to its verdict, as the C ABI does it.
 pub fn latency() {
-    let engine = Engine::new(Settings::default()).0;
+    let engine = Engine::new(Settings { is_live: true, ..Settings::default() }).0;
     let connections: Vec<_> =
         (0..20_000).map(|number| traffic::handshake(number, &traffic::leaf(number))).collect();
     for name in ["a new certificate", "a cached one"] {
