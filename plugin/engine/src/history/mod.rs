@@ -20,8 +20,8 @@ use visits::{Client, Visits};
 
 /// So many that two threads seldom want the same one, and that clearing one is quick.
 const SHARDS: usize = 1280;
-/// A million pairs in all, in 124 MiB if each has a server of its own.
-const PAIRS_IN_SHARD: usize = 840;
+/// In all, a million pairs with one visit or 700,000 with several, in at most 120 MiB.
+const WEIGHT_OF_SHARD: usize = 1720;
 const FAMOUS_ADDRESSES: usize = 1 << 16;
 /// A client that has stayed away for longer is no longer counted.
 const CLIENT_SECONDS: u32 = 7 * DAY as u32;
@@ -57,7 +57,7 @@ pub struct History {
 #[derive(Default)]
 struct Shard {
     servers: AHashMap<u64, Server>,
-    pairs: usize,
+    weight: usize,
 }
 
 /// The state file holds these, so a change needs a new version of it.
@@ -106,10 +106,10 @@ impl History {
         counters.add(Counter::HistoryEvictions, self.make_room(&mut shard));
         let fresh = || Server { first_seen: visit.time, is_vouched_for: false, clients: Box::default() };
         let server = shard.servers.entry(visit.server).or_insert_with(fresh);
-        let (pairs, was_rare) = (server.clients.len(), server.clients_at(visit.time) < MANY_CLIENTS);
+        let (weight, was_rare) = (server.weight(), server.clients_at(visit.time) < MANY_CLIENTS);
         let is_news = server.add(visit) && was_rare;
         let past = self.past(server, visit);
-        shard.pairs += server.clients.len() - pairs;
+        shard.weight = server.weight() + shard.weight - weight;
         Some((past, is_news))
     }
 
@@ -152,9 +152,9 @@ impl History {
                 let mut shard = self.mutex(key).lock().unwrap_or_else(PoisonError::into_inner);
                 self.make_room(&mut shard);
                 let server = shard.servers.entry(key).or_insert(Server { clients: Box::default(), ..other });
-                let pairs = server.clients.len();
+                let weight = server.weight();
                 server.merge(other);
-                shard.pairs += server.clients.len() - pairs;
+                shard.weight = server.weight() + shard.weight - weight;
             }
         }
         Ok(())
@@ -175,7 +175,7 @@ impl History {
 
     /// Forgets an eighth of a full shard, and returns how many servers that was.
     fn make_room(&self, shard: &mut Shard) -> u64 {
-        if shard.pairs < PAIRS_IN_SHARD {
+        if shard.weight < WEIGHT_OF_SHARD {
             return 0;
         }
         // Removing entries one by one would leave marks that make the table grow.
@@ -184,7 +184,7 @@ impl History {
         let kept = servers.split_off(servers.len().div_ceil(8));
         for visits in servers.iter().flat_map(|(_, server)| &server.clients) {
             self.forgotten_until.fetch_max(visits.last, Relaxed);
-            shard.pairs -= 1;
+            shard.weight -= visits.weight();
         }
         shard.servers.extend(kept);
         servers.len() as u64
@@ -245,6 +245,10 @@ impl Server {
                 None => _ = self.admit(theirs),
             }
         }
+    }
+
+    fn weight(&self) -> usize {
+        self.clients.iter().map(Visits::weight).sum()
     }
 
     fn clients_at(&self, time: u32) -> usize {
