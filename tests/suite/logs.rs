@@ -245,3 +245,18 @@ fn damaged_inputs_are_read_to_an_end_and_keep_their_sound_start() {
         }
     }
 }
+
+#[test]
+fn a_logged_session_under_a_pre_shared_key_has_no_certificate() {
+    let row = |suite| {
+        format!(
+            r#"{{"ts":1790000000,"id.orig_h":"10.0.0.1","id.orig_p":4000,"id.resp_h":"192.0.2.1","id.resp_p":443,"version":"TLSv12","cipher":"TLS_{suite}_WITH_AES_128_CBC_SHA","resumed":false,"established":true}}"#
+        )
+    };
+    let scratch = Scratch::default();
+    scratch.write("ssl.log", ["PSK", "DH_ANON", "RSA_PSK", "RSA"].map(row).join("\n"));
+    assert_eq!(
+        column(&scored(&scratch, &["ssl.log"]), "hidden"),
+        ["no_certificate", "no_certificate", "incomplete", "incomplete"]
+    );
+}

@@ -279,8 +279,15 @@ fn why_hidden(row: &mut Row<'_>) -> Result<Hidden, Problem> {
         _ if row.is_set(Key::Ja3String) && !row.is_set(Key::Ja3s) => Hidden::Incomplete,
         _ if is_tls13 => Hidden::Tls13,
         _ if row.flag(Key::Resumed)? == Some(true) => Hidden::Resumed,
+        _ if row.peek(Key::Cipher).is_some_and(needs_no_certificate) => Hidden::NoCertificate,
         _ => Hidden::Incomplete,
     })
+}
+
+fn needs_no_certificate(suite: &str) -> bool {
+    suite.contains("_anon_")
+        || suite.contains("_ANON_")
+        || suite.contains("_PSK_") && !suite.contains("_RSA_")
 }
 
 /// Whether a row without a name is known to have had none, where the row itself tells.

@@ -55,6 +55,7 @@ keys! {
         | Any "quic.sni sni";
     Version = Eve "tls.version"
             | Any "version";
+    Cipher = Ssl "cipher";
     Resumed = Ssl "resumed"
             | Eve "tls.session_resumed"
             | Ecs "tls.resumed";
