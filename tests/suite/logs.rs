@@ -260,3 +260,16 @@ fn a_logged_session_under_a_pre_shared_key_has_no_certificate() {
         ["no_certificate", "no_certificate", "incomplete", "incomplete"]
     );
 }
+
+#[test]
+fn a_final_dot_does_not_split_a_name_in_triage() {
+    let row = |name| {
+        format!(
+            r#"{{"ts":1790000000,"id.orig_h":"10.0.0.1","id.orig_p":4000,"id.resp_h":"192.0.2.1","id.resp_p":443,"version":"TLSv13","server_name":"{name}","resumed":false}}"#
+        )
+    };
+    let scratch = Scratch::default();
+    scratch.write("ssl.log", ["a.example.net.", "A.example.net"].map(row).join("\n"));
+    let rows = json_lines(&succeed(&mut scratch.leafscore(&["triage", "ssl.log"])).stdout);
+    assert_eq!((rows.len(), rows[0]["sni"].as_str()), (1, Some("a.example.net")));
+}

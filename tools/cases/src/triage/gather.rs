@@ -64,7 +64,7 @@ impl Triage {
         let name = match sni {
             Some(_) if verdict.maker.as_deref() == Some(TOR) => Name::Random,
             Some(_) if !is_flagged && judgement.request.name.is_some_and(|name| name.is_tors) => Name::Random,
-            _ => Name::Asked(sni.map(|sni| sni.to_ascii_lowercase().into())),
+            _ => Name::Asked(sni.map(|sni| sni.trim_end_matches('.').to_ascii_lowercase().into())),
         };
         let mut key = Key { place, name, is_allowed: verdict.allowed.is_some() };
         let server = match self.servers.get_mut(&key) {

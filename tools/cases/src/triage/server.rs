@@ -113,7 +113,7 @@ impl Server {
             address,
             target,
             is_tunnel: matches!(key.place, Place::Tunnel(..)),
-            sni: sni.map(str::to_ascii_lowercase),
+            sni: sni.map(|sni| sni.trim_end_matches('.').to_ascii_lowercase()),
             has_other_names: !matches!(key.name, Name::Asked(_)),
             ..Self::default()
         }
