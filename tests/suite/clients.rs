@@ -1,7 +1,7 @@
 //! The client's TLS stack, from the hellos of real programs.
 
 use leafscore_core::{ClientHello, ClientStack, Transport};
-use leafscore_tests::programs::{Background, Scratch, json_lines, on_path, shared, skip};
+use leafscore_tests::programs::{Background, Scratch, eventually, json_lines, on_path, shared, skip};
 use leafscore_wire::{Reader, Side};
 use proptest::prelude::*;
 use std::{io::Read, net::TcpListener, process::Stdio};
@@ -19,7 +19,12 @@ fn hello_of(scratch: &Scratch, command: &[&str]) -> ClientHello {
     let _running = Background::start(
         program.args(arguments).env("no_proxy", "*").stdout(Stdio::null()).stderr(Stdio::null()),
     );
-    let (mut stream, mut header) = (listener.accept().unwrap().0, [0; 5]);
+    listener.set_nonblocking(true).unwrap();
+    let mut accepted = None;
+    eventually("the program connects", || {
+        listener.accept().map(|(stream, _)| accepted = Some(stream)).is_ok()
+    });
+    let (mut stream, mut header) = (accepted.unwrap(), [0; 5]);
     stream.read_exact(&mut header).unwrap();
     let mut body = vec![0; u16::from_be_bytes([header[3], header[4]]).into()];
     stream.read_exact(&mut body).unwrap();
@@ -47,7 +52,9 @@ fn installed_programs_are_told_by_their_library() {
         (&["java", "Fetch.java", "PORT"], &["Java"]),
     ];
     for (command, stacks) in programs {
-        if on_path(command[0]) || skip(&format!("{} is not on PATH", command[0])).unwrap_or(false) {
+        // Running a source file takes the compiler too.
+        let needed = command[0].replace("java", "javac");
+        if on_path(&needed) || skip(&format!("{needed} is not on PATH")).unwrap_or(false) {
             let hello = hello_of(&scratch, command);
             let stack = ClientStack::of(&hello);
             assert!(

@@ -44,6 +44,11 @@ static ROWS: LazyLock<Option<Vec<Row>>> = LazyLock::new(|| {
     Some(rows)
 });
 
+/// Each test asks for the data itself, so that each one skips visibly.
+fn rows() -> Option<&'static [Row]> {
+    shared("cases-2").and_then(|_| ROWS.as_deref())
+}
+
 fn row(case: &Value, record: &Value) -> Option<Row> {
     let text = |value: &Value| value.as_str().map(String::from);
     let (address, name) =
@@ -82,7 +87,7 @@ fn servers(what: &str, rows: &[Row], is_chosen: fn(&Row) -> bool) -> [usize; 3] 
 
 #[test]
 fn c2_of_every_kind_is_found_and_ordinary_networks_are_quiet() {
-    let Some(rows) = ROWS.as_deref() else { return };
+    let Some(rows) = rows() else { return };
     let [all, found, _] = servers("C2", rows, |row| row.is_c2);
     assert!(all > 70 && 100 * found >= 90 * all);
     let [all, flagged, paged] = servers("Ordinary", rows, |row| row.is_ordinary);
@@ -104,7 +109,7 @@ fn c2_of_every_kind_is_found_and_ordinary_networks_are_quiet() {
 
 #[test]
 fn real_timings_are_beacons_under_a_harmless_name_and_a_browsers_hello() {
-    let Some(rows) = ROWS.as_deref() else { return };
+    let Some(rows) = rows() else { return };
     let mut pairs = BTreeMap::<_, Vec<i64>>::new();
     for row in rows.iter().filter(|row| row.is_c2) {
         pairs
@@ -142,7 +147,7 @@ fn real_timings_are_beacons_under_a_harmless_name_and_a_browsers_hello() {
 
 #[test]
 fn the_beacon_in_ritas_test_logs_is_found_through_its_proxy() {
-    let Some(rows) = ROWS.as_deref() else { return };
+    let Some(rows) = rows() else { return };
     let mut beacon = rows.iter().filter(|row| row.is_c2 && row.case == "lab-rita-proxy");
     let start = beacon.clone().next().unwrap().second;
     let minutes = (beacon.find(|row| row.basis == "history").unwrap().second - start) / 60;
