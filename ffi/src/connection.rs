@@ -148,7 +148,7 @@ fn conclude(
     let mut verdict = leafscore_verdict::new(judgement.verdict, outcome.handshake);
     verdict.has_whole_hello = true;
     verdict.sighting = sighting;
-    verdict.is_outside = judgement.is_outside;
+    verdict.is_outside = judgement.request.setting.is_outside;
     verdict.server_key = judgement.server_key.map(|key| const_hex::const_encode(&key.to_be_bytes()));
     verdict.server_is_originator = server == side(true);
     Ok(verdict)

@@ -26,9 +26,7 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// What is known of the server changed, which the rest of a cluster should hear.
     pub is_news: bool,
-    /// Whether the server, or a tunnel's target, is in none of the site's networks.
-    pub is_outside: Option<bool>,
-    /// Who asked for which name.
+    /// Who asked for which name, and where the server is.
     pub request: Request,
     /// `None` for a server that the history does not keep.
     pub past: Option<Past>,
@@ -51,14 +49,7 @@ impl Engine {
     pub fn judge_alone(&self, assessment: Assessment, seen: &Observation<'_>) -> Judgement {
         let Assessment { mut verdict, request, .. } = assessment;
         self.add_behaviour(&mut verdict, seen, &request, None);
-        Judgement {
-            verdict,
-            is_news: false,
-            is_outside: request.setting.is_outside,
-            request,
-            past: None,
-            server_key: None,
-        }
+        Judgement { verdict, is_news: false, request, past: None, server_key: None }
     }
 
     /// What [`Self::judge`] would say, without learning or counting the connection.
@@ -164,7 +155,7 @@ impl Engine {
         self.add_behaviour(&mut verdict, seen, &request, server.zip(past));
         let is_news = changed_memory || watch.is_some_and(|watch| watch.is_news);
         let server_key = server.map(|server| server.key);
-        Judgement { verdict, is_news, is_outside: request.setting.is_outside, request, past, server_key }
+        Judgement { verdict, is_news, request, past, server_key }
     }
 
     fn add_behaviour(

@@ -181,7 +181,7 @@ impl Connection {
             let judgement = engine().judge(&seen);
             let visit = |pair| Visit { pair, time: flow.time(), source_port: flow.source_port() };
             self.visit = seen.client.zip(judgement.server_key).map(visit);
-            self.is_outside = judgement.is_outside != Some(false);
+            self.is_outside = judgement.request.setting.is_outside != Some(false);
             self.state = State::Judged(Some(judgement.verdict));
         }
     }

@@ -65,8 +65,8 @@ pub struct Facts {
 }
 
 impl Facts {
-    fn add(&mut self, Judgement { is_outside, request, past, .. }: &Judgement) {
-        self.is_inside = *is_outside == Some(false);
+    fn add(&mut self, Judgement { request, past, .. }: &Judgement) {
+        self.is_inside = request.setting.is_outside == Some(false);
         self.name = request.name.or(self.name);
         self.has_program |= request.is_program == Some(true);
         if let Some(past) = past {
