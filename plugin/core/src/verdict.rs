@@ -94,6 +94,11 @@ impl Verdict {
         }
     }
 
+    /// Whether its reasons say that no proper CA issued the certificate.
+    pub fn is_home_made(&self) -> bool {
+        self.reasons.iter().any(|reason| matches!(reason, Reason::HomeMadeOutside | Reason::ForgedIssuer))
+    }
+
     /// The score in a word.
     pub fn level(&self) -> Level {
         match self.score {

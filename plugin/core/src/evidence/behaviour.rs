@@ -67,7 +67,7 @@ impl Server {
         is_small: bool,
     ) -> Option<Self> {
         let is_foreign = || leaf.zip(seen.handshake.sni()).is_none_or(|(leaf, sni)| !leaf.covers(sni));
-        let is_borrowed = || is_small || is_home_made(verdict) || verdict.maker.is_some() && is_foreign();
+        let is_borrowed = || is_small || verdict.is_home_made() || verdict.maker.is_some() && is_foreign();
         let (known_by, key) = match request.name.filter(|_| request.leaves_the_site()) {
             Some(name) if !name.is_well_known => (KnownBy::Domain, name.domain),
             // A browser's visits would drown those of an implant that uses the same service.
@@ -92,7 +92,7 @@ impl Server {
             // A site's mail says nothing of its web server.
             key: key ^ u64::from(is_polled_by_nature(request)) << 1,
             known_by,
-            is_doubted: is_home_made(verdict) || request.name.is_some_and(|name| name.is_like_malware),
+            is_doubted: verdict.is_home_made() || request.name.is_some_and(|name| name.is_like_malware),
             is_vouched_for: known_by == KnownBy::Address
                 && verdict.level() == Level::Benign
                 && verdict.maker.is_none()
@@ -153,7 +153,7 @@ pub fn judge_history(verdict: &mut Verdict, request: &Request, server: &Server, 
         return;
     }
     verdict.beacon_seconds = past.rhythm.map(|rhythm| rhythm.seconds);
-    let is_home_made = is_home_made(verdict);
+    let is_home_made = verdict.is_home_made();
     let is_excused =
         !is_home_made && (past.is_vouched_for && verdict.maker.is_none() || is_polled_by_nature(request));
     if let Some(rhythm) = past.rhythm.filter(|_| !is_excused) {
@@ -180,10 +180,6 @@ pub fn judge_history(verdict: &mut Verdict, request: &Request, server: &Server, 
         verdict.note(Reason::NewServer);
         verdict.findings.push("the site had not used this server before".into());
     }
-}
-
-fn is_home_made(verdict: &Verdict) -> bool {
-    verdict.reasons.iter().any(|reason| matches!(reason, Reason::HomeMadeOutside | Reason::ForgedIssuer))
 }
 
 fn is_polled_by_nature(request: &Request) -> bool {

@@ -178,11 +178,10 @@ impl Server {
         let ([subject, issuer], id) =
             (place < KEPT).then(|| record.names().zip(record.certificate_id()))??;
         let [sha1, sha256] = record.hashes(verdict);
-        let is_private = |reason: &Reason| matches!(reason, Reason::HomeMadeOutside | Reason::ForgedIssuer);
         // The model finds only attack tools' own certificates malicious, whatever issuer they name.
         let is_a_tools =
             verdict.level() == Level::Malicious && verdict.basis != Some(Basis::List) && is_accused;
-        let is_home_made = subject == issuer || is_a_tools || verdict.reasons.iter().any(is_private);
+        let is_home_made = subject == issuer || is_a_tools || verdict.is_home_made();
         self.certificates.truncate(KEPT - 1);
         self.certificates.reserve_exact(1);
         self.certificates.insert(
