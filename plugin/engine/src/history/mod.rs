@@ -228,7 +228,7 @@ impl Server {
         match self.clients.iter_mut().find(|old| new.last.saturating_sub(old.last) > CLIENT_SECONDS) {
             Some(old) => *old = new,
             None if count < MANY_CLIENTS => {
-                self.clients = self.clients.iter().cloned().chain([new]).collect()
+                self.clients = std::mem::take(&mut self.clients).into_iter().chain([new]).collect()
             }
             None => return false,
         }
