@@ -175,7 +175,7 @@ enum leafscore_result leafscore_engine_hear_of(const struct leafscore_engine *en
 
 void leafscore_verdict_free(struct leafscore_verdict *verdict);
 
-// Reads `score`, `anomaly` or `certificate_bytes`, or a flag: `outside`, `tunnelled` or
+// Reads `score`, `anomaly`, `certificate_bytes` or `beacon_seconds`, or a flag: `outside`, `tunnelled` or
 // `server_is_originator`. `name` is a C string. An absent field gives LEAFSCORE_ABSENT, and an
 // unknown one LEAFSCORE_INVALID_ARGUMENT.
 enum leafscore_result leafscore_verdict_number(const struct leafscore_verdict *verdict,

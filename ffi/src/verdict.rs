@@ -113,7 +113,7 @@ pub unsafe extern "C" fn leafscore_verdict_free(verdict: *mut leafscore_verdict)
     unsafe { destroy(verdict) }
 }
 
-/// Reads `score`, `anomaly` or `certificate_bytes`, or a flag: `outside`, `tunnelled` or
+/// Reads `score`, `anomaly`, `certificate_bytes` or `beacon_seconds`, or a flag: `outside`, `tunnelled` or
 /// `server_is_originator`. `name` is a C string. An absent field gives LEAFSCORE_ABSENT, and an
 /// unknown one LEAFSCORE_INVALID_ARGUMENT.
 #[unsafe(no_mangle)]
